@@ -1,11 +1,8 @@
 package result_test
 
 import (
-	"bytes"
-	"encoding/json"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -20,46 +17,6 @@ func stored(t *testing.T, name string) string {
 		t.Fatal(err)
 	}
 	return string(text)
-}
-
-// leaves flattens JSON into its values, by path.
-func leaves(path string, text json.RawMessage, into map[string]string) map[string]string {
-	var object map[string]json.RawMessage
-	var list []json.RawMessage
-	switch {
-	case json.Unmarshal(text, &object) == nil:
-		for name, value := range object {
-			leaves(path+"."+name, value, into)
-		}
-	case json.Unmarshal(text, &list) == nil:
-		for i, value := range list {
-			leaves(path+"."+strconv.Itoa(i), value, into)
-		}
-	default:
-		into[path] = string(text)
-	}
-	return into
-}
-
-// Later releases may add fields, but must keep all that these files have.
-func TestFormat1OpensWhole(t *testing.T) {
-	for _, name := range []string{"groups.json", "redis.json", "tune.json", "verify.json"} {
-		text := stored(t, name)
-		res, err := result.Read(strings.NewReader(text))
-		if err != nil {
-			t.Fatal(err)
-		}
-		var again bytes.Buffer
-		if err := res.Write(&again); err != nil {
-			t.Fatal(err)
-		}
-		kept := leaves("", again.Bytes(), map[string]string{})
-		for path, want := range leaves("", []byte(text), map[string]string{}) {
-			if kept[path] != want {
-				t.Errorf("%s%s: was %s, is %q", name, path, want, kept[path])
-			}
-		}
-	}
 }
 
 func TestAFileThatAShellRedirectedOpens(t *testing.T) {

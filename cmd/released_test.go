@@ -1,0 +1,127 @@
+package cmd_test
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"ratelimit/cmd"
+	"ratelimit/scenarios"
+)
+
+// released holds what the first release had and printed. Add to it, and never rewrite it.
+const released = "../testdata/released"
+
+// printed carries out a command line that must succeed, and returns its standard output.
+func printed(t *testing.T, args ...string) string {
+	t.Helper()
+	var stdout, stderr strings.Builder
+	if status := cmd.Run(args, strings.NewReader(""), &stdout, &stderr); status != 0 {
+		t.Fatalf("%q: exit status %d: %s", args, status, &stderr)
+	}
+	return stdout.String()
+}
+
+func contents(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+func filesLike(t *testing.T, pattern string) []string {
+	paths, err := filepath.Glob(pattern)
+	if err != nil || paths == nil {
+		t.Fatalf("no %s: %v", pattern, err)
+	}
+	return paths
+}
+
+func TestReleasedFlagsKeepTheirDefaults(t *testing.T) {
+	continuation := regexp.MustCompile(`\n {20,}`)
+	for line := range strings.Lines(contents(t, released+"/flags.txt")) {
+		fields := strings.Fields(line) // the command, the flag, and any default
+		want := `(?m)^  ` + fields[1] + ` `
+		if len(fields) > 2 {
+			want += `.*\(default ` + regexp.QuoteMeta(fields[2]) + `\)$`
+		}
+		help := continuation.ReplaceAllString(printed(t, fields[0], "--help"), " ")
+		if !regexp.MustCompile(want).MatchString(help) {
+			t.Errorf("gone or changed: %s", line)
+		}
+	}
+}
+
+// leaves flattens JSON into its values, by path.
+func leaves(path string, text json.RawMessage, into map[string]string) map[string]string {
+	var object map[string]json.RawMessage
+	var list []json.RawMessage
+	var number float64
+	switch {
+	case json.Unmarshal(text, &object) == nil:
+		for name, value := range object {
+			leaves(path+"."+name, value, into)
+		}
+	case json.Unmarshal(text, &list) == nil:
+		for i, value := range list {
+			leaves(path+"."+strconv.Itoa(i), value, into)
+		}
+	case json.Unmarshal(text, &number) == nil:
+		into[path] = strconv.FormatFloat(number, 'g', -1, 64)
+	default:
+		into[path] = string(text)
+	}
+	return into
+}
+
+// A result may gain fields and warnings, but must keep every value that it had.
+func wantKept(t *testing.T, before, now string) {
+	t.Helper()
+	kept := leaves("", []byte(now), map[string]string{})
+	for path, want := range leaves("", []byte(before), map[string]string{}) {
+		if kept[path] != want && !strings.HasPrefix(path, ".warnings") {
+			t.Errorf("%s: was %s, is %s", path, want, kept[path])
+		}
+	}
+}
+
+func TestReleasedCommandsKeepTheirFigures(t *testing.T) {
+	t.Chdir(released)
+	for _, path := range filesLike(t, "figures/*.json") {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			before := contents(t, path)
+			var saved struct{ Command string }
+			if err := json.Unmarshal([]byte(before), &saved); err != nil {
+				t.Fatal(err)
+			}
+			args := append(strings.Fields(saved.Command)[1:], "--format", "json", "--chart", "none", "--out", t.TempDir())
+			wantKept(t, before, printed(t, args...))
+		})
+	}
+}
+
+func TestReleasedResultsOpenWhole(t *testing.T) {
+	for _, path := range filesLike(t, "../testdata/format-1/*.json") {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			wantKept(t, contents(t, path), printed(t, "report", path, "--format", "json", "--chart", "none"))
+		})
+	}
+}
+
+func TestReleasedScenariosPlanWithoutAWarning(t *testing.T) {
+	for _, path := range filesLike(t, released+"/scenarios/*.yaml") {
+		sc, err := scenarios.Load(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if plan, err := sc.Plan(); err != nil || plan.Warnings != nil {
+			t.Errorf("%s: %+v, %v", path, plan, err)
+		}
+	}
+}

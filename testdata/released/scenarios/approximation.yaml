@@ -1,0 +1,18 @@
+name: approximation
+description: How often the two estimates decide otherwise than an exact count would.
+
+limit: 20
+window: 2s
+duration: 30s
+
+runs:
+  - algo: sliding-window-log       # exact, and so never wrong
+  - algo: sliding-window-counter
+  - algo: sliding-window-average
+
+# Each key averages 9 a second, which is 90% of its limit. Keys are drawn at
+# random, because dealing them in turn would even out each key's traffic.
+rps: 900
+arrivals: poisson
+keys: 100
+key-order: random

@@ -1,0 +1,21 @@
+name: distributed
+description: Three nodes race for one key, with separate memory and with each way to share Redis.
+
+algo: fixed-window
+limit: 100
+window: 1s
+nodes: 3
+duration: 10s
+
+# Users who send flat out are all in flight when a window's last requests go.
+vus: 24
+pace: 0
+
+runs:
+  - {name: separate-memory, store: memory}
+  - {name: atomic, store: redis, sync: atomic}
+  - {name: cas, store: redis, sync: cas}
+  - {name: relaxed, store: redis, sync: relaxed}
+
+# Long enough that a busy machine shows as latency, and not as store errors.
+store-timeout: 1s

@@ -1,0 +1,15 @@
+name: noisy-neighbour
+description: One client floods while nine behave, under one shared key and under a key each.
+
+algo: token-bucket
+window: 1s
+duration: 30s
+
+# The same 10 a second in all: as one pot, or as 1 a second for each client.
+runs:
+  - {name: shared-key, limit: 10, burst: 20, shared-key: true}
+  - {name: key-each, limit: 1, burst: 2}
+
+clients:
+  - {name: polite, vus: 9, pace: 2s, keys: 9}
+  - {name: flood, rps: 50, arrivals: poisson, start: 5s, stop: 25s, keys: 1}

@@ -1,0 +1,21 @@
+name: regions
+description: Three regions 80 ms apart, with one central Redis and with a Redis each.
+
+algo: fixed-window
+limit: 200
+window: 2s
+store: redis
+nodes: 3
+regions: 3
+store-latency: 80ms
+store-timeout: 500ms
+duration: 12s
+
+# Three times the limit, spread over the regions.
+rps: 300
+
+runs:
+  # Exact, but two requests in three cross to the first region and back.
+  - {name: central, sync: atomic}
+  # No request crosses, but each region hears of the others' counts late.
+  - {name: regional, sync: regional, sync-every: 100ms}
