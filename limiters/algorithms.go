@@ -3,6 +3,8 @@ package limiters
 import (
 	"fmt"
 	"strings"
+
+	"ratelimit/limiters/internal/algorithm"
 )
 
 // Algorithm names a way to enforce a limit.
@@ -28,28 +30,67 @@ const (
 	SlidingWindowAverage Algorithm = "sliding-window-average"
 )
 
+// Traits are what sets an algorithm apart. An unknown algorithm has none.
+type Traits struct {
+	// HasBurst is whether it uses Policy.Burst.
+	HasBurst bool
+	// Queues is whether it holds admitted requests until their turn.
+	Queues bool
+	// Aligned is whether it counts in windows that are aligned to the clock.
+	Aligned bool
+	// Exact is whether it decides by the true count in the last window.
+	Exact bool
+	// Estimate is whether it guesses that count from this window's and a
+	// fading share of the one before.
+	Estimate bool
+	// WeighsCurrent is whether the guess also scales this window's count by the
+	// share of the window that has passed.
+	WeighsCurrent bool
+	// Deployable is whether it is fit to guard a service.
+	Deployable bool
+	// Default is whether a comparison runs it without being asked to.
+	Default bool
+}
+
+// Description explains an algorithm to someone who must choose one.
+type Description struct {
+	// How it decides, the State that it keeps for a key, and what speaks For
+	// and Against it.
+	How, State, For, Against string
+}
+
 // Algorithms lists every algorithm.
 func Algorithms() []Algorithm {
-	return []Algorithm{
-		TokenBucket, LeakyBucket, FixedWindow,
-		SlidingWindowLog, SlidingWindowCounter, SlidingWindowAverage,
+	all := make([]Algorithm, len(algorithm.Table))
+	for i, row := range algorithm.Table {
+		all[i] = Algorithm(row.Name)
 	}
+	return all
 }
 
 // ParseAlgorithm reads a name in any letter case, with "_" or "-" between its
 // words. "gcra" is TokenBucket.
 func ParseAlgorithm(name string) (Algorithm, error) {
 	plain := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "_", "-")
-	if plain == "gcra" {
-		return TokenBucket, nil
-	}
-	for _, a := range Algorithms() {
-		if plain == string(a) {
-			return a, nil
+	for _, row := range algorithm.Table {
+		if plain == row.Name || (plain == row.Alias && plain != "") {
+			return Algorithm(row.Name), nil
 		}
 	}
 	return "", fmt.Errorf("unknown algorithm %q", name)
 }
 
+// Traits returns the algorithm's traits.
+func (a Algorithm) Traits() Traits {
+	row, _ := algorithm.Find(string(a))
+	return Traits(row.Traits)
+}
+
+// Description returns the algorithm in words.
+func (a Algorithm) Description() Description {
+	row, _ := algorithm.Find(string(a))
+	return Description(row.Words)
+}
+
 // HasBurst reports whether the algorithm uses Policy.Burst.
-func (a Algorithm) HasBurst() bool { return a == TokenBucket || a == LeakyBucket }
+func (a Algorithm) HasBurst() bool { return a.Traits().HasBurst }

@@ -1,4 +1,4 @@
-// Package limiters provides exact rate limiters: six algorithms behind one
+// Package limiters provides exact rate limiters: several algorithms behind one
 // interface, and a keyed store in memory.
 //
 // Time is counted in whole microseconds and nothing is rounded, so 7 per 13

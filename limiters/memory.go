@@ -2,10 +2,12 @@ package limiters
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"ratelimit/limiters/internal/algorithm"
+	"ratelimit/limiters/internal/memory"
 )
 
 // Memory is a Limiter that keeps its keys in this process.
@@ -17,34 +19,25 @@ import (
 type Memory struct {
 	policy   Policy
 	capacity int64
-	keys     keyStore
-}
-
-// keyStore hides which type of state a store holds.
-type keyStore interface {
-	decide(key string, cost int64) (Decision, error)
-	len() int
+	keys     memory.Store
 }
 
 // Option adjusts a Memory.
 type Option func(*options)
 
-type options struct {
-	clock   func() time.Time
-	maxKeys int
-}
+type options memory.Options
 
 // WithClock replaces the system's clock. The Memory calls now once per
 // decision, under a lock: now must be safe for concurrent use, and must not
 // call the Memory.
 func WithClock(now func() time.Time) Option {
-	return func(o *options) { o.clock = now }
+	return func(o *options) { o.Clock = now }
 }
 
 // WithMaxKeys sets how many keys may be held at once; the default is 10
 // million. Past it a new key gets ErrTooManyKeys.
 func WithMaxKeys(n int) Option {
-	return func(o *options) { o.maxKeys = n }
+	return func(o *options) { o.MaxKeys = n }
 }
 
 // NewMemory returns a Memory that enforces p.
@@ -52,46 +45,54 @@ func NewMemory(p Policy, opts ...Option) (*Memory, error) {
 	if err := p.Validate(); err != nil {
 		return nil, err
 	}
-	o := options{maxKeys: 10_000_000}
+	o := options{MaxKeys: 10_000_000}
 	for _, opt := range opts {
 		opt(&o)
 	}
-	if o.maxKeys < 1 {
-		return nil, fmt.Errorf("a maximum of %d keys leaves room for none", o.maxKeys)
+	if o.MaxKeys < 1 {
+		return nil, fmt.Errorf("a maximum of %d keys leaves room for none", o.MaxKeys)
 	}
 
-	m := &Memory{policy: p, capacity: p.Capacity()}
-	w := algorithm.Window{Limit: p.Limit, Length: p.Window.Microseconds()}
-	switch p.Algorithm {
-	case TokenBucket:
-		m.keys = newStore(algorithm.NewTokenBucket(w.Limit, w.Length, m.capacity), w.Length, o)
-	case LeakyBucket:
-		m.keys = newStore(algorithm.NewLeakyBucket(w.Limit, w.Length, m.capacity), w.Length, o)
-	case FixedWindow:
-		m.keys = newStore(&algorithm.FixedWindow{Window: w}, w.Length, o)
-	case SlidingWindowLog:
-		m.keys = newStore(&algorithm.SlidingLog{Window: w}, w.Length, o)
-	case SlidingWindowCounter:
-		m.keys = newStore(&algorithm.SlidingCounter{Window: w}, w.Length, o)
-	case SlidingWindowAverage:
-		m.keys = newStore(&algorithm.SlidingAverage{Window: w}, w.Length, o)
-	}
-	return m, nil
+	row, _ := algorithm.Find(string(p.Algorithm)) // Validate has found it
+	bound := algorithm.Policy{Limit: p.Limit, Length: p.Window.Microseconds(), Capacity: p.Capacity()}
+	return &Memory{policy: p, capacity: bound.Capacity, keys: memory.New(row, bound, memory.Options(o))}, nil
 }
 
 // Allow implements Limiter. It never blocks, and so ignores the context.
 func (m *Memory) Allow(_ context.Context, key string, cost int64) (Decision, error) {
-	if cost < 0 {
+	return m.allow(memory.OwnClock, key, cost)
+}
+
+// AllowAt is Allow at a time of the caller's, for simulations and replays.
+func (m *Memory) AllowAt(_ context.Context, now time.Time, key string, cost int64) (Decision, error) {
+	return m.allow(now.UnixMicro(), key, cost)
+}
+
+func (m *Memory) allow(now int64, key string, cost int64) (Decision, error) {
+	switch {
+	case m.keys == nil:
+		return Decision{}, errNoPolicy
+	case cost < 0:
 		return Decision{}, ErrNegativeCost
-	}
-	if cost > m.capacity {
+	case cost > m.capacity:
 		return Decision{}, ErrCostTooLarge
 	}
-	return m.keys.decide(key, cost)
+	v, ok := m.keys.Decide(key, now, cost)
+	if !ok {
+		return Decision{}, ErrTooManyKeys
+	}
+	return Decision{v.Allowed, v.Remaining, algorithm.Duration(v.Wait), algorithm.Duration(v.Reset)}, nil
 }
+
+var errNoPolicy = errors.New("the Memory has no policy; make it with NewMemory")
 
 // Policy implements Limiter.
 func (m *Memory) Policy() Policy { return m.policy }
 
 // Len returns the number of keys held, with those that are idle but not yet freed.
-func (m *Memory) Len() int { return m.keys.len() }
+func (m *Memory) Len() int {
+	if m.keys == nil {
+		return 0
+	}
+	return m.keys.Len()
+}

@@ -23,6 +23,8 @@ func openMemory(t *testing.T, p limiters.Policy, now func() time.Time) limiters.
 
 func TestConformance(t *testing.T) { conformance.Run(t, openMemory, limiters.Algorithms()) }
 
+func TestTimeAsAnArgument(t *testing.T) { conformance.RunAt(t, openMemory, limiters.Algorithms()) }
+
 func TestConcurrentCallers(t *testing.T) {
 	conformance.RunConcurrent(t, openMemory, limiters.Algorithms())
 }

@@ -113,7 +113,7 @@ func (t *Transport) pace(req *http.Request) error {
 
 func (t *Transport) awaitTurn(ctx context.Context, key string) error {
 	patience := t.Retry.maxWait()
-	if t.Limiter.Policy().Algorithm == limiters.LeakyBucket {
+	if t.Limiter.Policy().Algorithm.Traits().Queues {
 		// Look before joining the queue: a place once taken is not given
 		// back, so requests that fail here would push it ever further out.
 		queue, err := t.Limiter.Allow(ctx, key, 0)

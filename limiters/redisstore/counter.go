@@ -4,11 +4,9 @@ import (
 	"context"
 	"fmt"
 	"strconv"
-	"time"
 
 	"github.com/redis/rueidis"
 
-	"ratelimit/limiters"
 	"ratelimit/limiters/internal/algorithm"
 )
 
@@ -18,30 +16,14 @@ const maxSwaps = 32
 // counter decides a window counter in Go, on state that it reads from Redis.
 type counter struct {
 	*Limiter
-	window algorithm.Window
-	rule   algorithm.Rule[algorithm.WindowState]
+	rule algorithm.Rule[algorithm.WindowState]
 }
 
-func newCounter(l *Limiter) *counter {
-	w := algorithm.Window{Limit: l.policy.Limit, Length: l.policy.Window.Microseconds()}
-	rules := map[limiters.Algorithm]algorithm.Rule[algorithm.WindowState]{
-		limiters.FixedWindow:          &algorithm.FixedWindow{Window: w},
-		limiters.SlidingWindowCounter: &algorithm.SlidingCounter{Window: w},
-		limiters.SlidingWindowAverage: &algorithm.SlidingAverage{Window: w},
-	}
-	return &counter{l, w, rules[l.policy.Algorithm]}
-}
-
-func (c *counter) now() int64 {
-	if c.clock != nil {
-		return c.clock().UnixMicro()
-	}
-	return time.Now().UnixMicro()
-}
+func newCounter(l *Limiter) *counter { return &counter{l, l.row.NewCounter(l.bound)} }
 
 // readThenIncrement is Relaxed. Its state is a hash of window start to count,
 // and of "last" to the time of the last admission.
-func (c *counter) readThenIncrement(ctx context.Context, key string, cost int64) (verdict, error) {
+func (c *counter) readThenIncrement(ctx context.Context, clock clock, key string, cost int64) (verdict, error) {
 	key = c.keyPrefix + key
 	counts, err := c.client.Do(ctx, c.client.B().Hgetall().Key(key).Build()).AsIntMap()
 	if err != nil {
@@ -49,18 +31,20 @@ func (c *counter) readThenIncrement(ctx context.Context, key string, cost int64)
 	}
 	var s algorithm.WindowState
 	if last, known := counts["last"]; known {
-		start := c.window.Start(last)
-		s = algorithm.WindowState{Last: last, Current: counts[decimal(start)], Previous: counts[decimal(start-c.window.Length)]}
+		start := c.bound.Start(last)
+		s.Last = last
+		s.Current = counts[decimal(start)]
+		s.Previous = counts[decimal(start-c.bound.Length)]
 	}
-	now := c.now()
-	v := verdict{c.rule.Step(&s, now, cost), now}
+	now := clock.nowMicros()
+	v := verdict{c.rule.Step(&s, now, cost, algorithm.Charge), now}
 	if !v.Allowed || cost == 0 {
 		return v, nil
 	}
-	start := c.window.Start(s.Last)
-	args := []string{decimal(start), decimal(cost), decimal(s.Last), decimal(c.ttl(v.Reset))}
+	start := c.bound.Start(s.Last)
+	args := []string{decimal(start), decimal(cost), decimal(s.Last), decimal(clock.ttl(v.Reset))}
 	for field := range counts {
-		if old, err := strconv.ParseInt(field, 10, 64); err == nil && old < start-c.window.Length {
+		if old, err := strconv.ParseInt(field, 10, 64); err == nil && old < start-c.bound.Length {
 			args = append(args, field)
 		}
 	}
@@ -69,13 +53,13 @@ func (c *counter) readThenIncrement(ctx context.Context, key string, cost int64)
 
 // swap is CAS. It runs apart from its caller because rueidis ignores the
 // context while it finds or opens a connection for a transaction.
-func (c *counter) swap(ctx context.Context, key string, cost int64) (verdict, error) {
+func (c *counter) swap(ctx context.Context, clock clock, key string, cost int64) (verdict, error) {
 	var v verdict
 	done := make(chan error, 1)
 	go func() {
 		done <- c.client.Dedicated(func(conn rueidis.DedicatedClient) (err error) {
 			for range maxSwaps {
-				if v, err = c.trySwap(ctx, conn, c.keyPrefix+key, cost); !rueidis.IsRedisNil(err) {
+				if v, err = c.trySwap(ctx, clock, conn, c.keyPrefix+key, cost); !rueidis.IsRedisNil(err) {
 					return err
 				}
 				c.conflicts.Add(1)
@@ -92,9 +76,12 @@ func (c *counter) swap(ctx context.Context, key string, cost int64) (verdict, er
 }
 
 // trySwap returns rueidis.Nil if another caller wrote the key first.
-func (c *counter) trySwap(ctx context.Context, conn rueidis.DedicatedClient, key string, cost int64) (verdict, error) {
+func (c *counter) trySwap(
+	ctx context.Context, clock clock, conn rueidis.DedicatedClient, key string, cost int64,
+) (verdict, error) {
 	// UNWATCH first: a rejection leaves its watch on the pooled connection.
-	read := conn.DoMulti(ctx, conn.B().Unwatch().Build(), conn.B().Watch().Key(key).Build(), conn.B().Get().Key(key).Build())
+	read := conn.DoMulti(ctx,
+		conn.B().Unwatch().Build(), conn.B().Watch().Key(key).Build(), conn.B().Get().Key(key).Build())
 	if err := read[1].Error(); err != nil {
 		return verdict{}, err
 	}
@@ -102,12 +89,12 @@ func (c *counter) trySwap(ctx context.Context, conn rueidis.DedicatedClient, key
 	if err != nil {
 		return verdict{}, err
 	}
-	now := c.now()
-	v := verdict{c.rule.Step(&s, now, cost), now}
+	now := clock.nowMicros()
+	v := verdict{c.rule.Step(&s, now, cost, algorithm.Charge), now}
 	if !v.Allowed || cost == 0 {
 		return v, nil
 	}
-	set := conn.B().Set().Key(key).Value(fmt.Sprint(s.Last, s.Current, s.Previous)).PxMilliseconds(c.ttl(v.Reset))
+	set := conn.B().Set().Key(key).Value(fmt.Sprint(s.Last, s.Current, s.Previous)).PxMilliseconds(clock.ttl(v.Reset))
 	for _, reply := range conn.DoMulti(ctx, conn.B().Multi().Build(), set.Build(), conn.B().Exec().Build()) {
 		if err := reply.Error(); err != nil {
 			return verdict{}, err

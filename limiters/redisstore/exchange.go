@@ -117,7 +117,8 @@ func (e *exchange) send(p *peer) {
 		for i, w := range chunk {
 			calls[i] = rueidis.LuaExec{Keys: []string{p.keyPrefix + w.key}, Args: []string{
 				// The peer's clock may be behind ours, so it keeps one window more.
-				decimal(w.start), l.region, decimal(counts[w]), decimal(w.start - 2*window), decimal(l.ttl(w.start + 2*window - now)),
+				decimal(w.start), l.region, decimal(counts[w]),
+				decimal(w.start - 2*window), decimal(l.clock.ttl(w.start + 2*window - now)),
 			}}
 		}
 		before := len(counts)

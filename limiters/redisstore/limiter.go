@@ -33,10 +33,13 @@ type Limiter struct {
 	options
 	client    rueidis.Client
 	policy    limiters.Policy
+	row       algorithm.Row
+	bound     algorithm.Policy
 	keyPrefix string
-	// linger is how many milliseconds a key outlives its state.
-	linger    int64
-	decide    func(ctx context.Context, key string, cost int64) (verdict, error)
+	// decide makes one caller's round trips. Callers on one clock may share
+	// theirs through batcher, in the modes that have one.
+	decide    func(ctx context.Context, now clock, key string, cost int64) (verdict, error)
+	batcher   *batcher
 	exchange  *exchange
 	conflicts atomic.Int64
 }
@@ -60,18 +63,17 @@ func New(client rueidis.Client, p limiters.Policy, opts ...Option) (*Limiter, er
 	if err := p.Validate(); err != nil {
 		return nil, err
 	}
-	l := &Limiter{client: client, policy: p, options: options{sync: Atomic, prefix: "ratelimit", syncEvery: 100 * time.Millisecond}}
+	l := &Limiter{client: client, policy: p}
+	l.options = options{sync: Atomic, prefix: "ratelimit", syncEvery: 100 * time.Millisecond}
 	for _, opt := range opts {
 		opt(&l.options)
 	}
 	if !slices.Contains(l.sync.Algorithms(), p.Algorithm) {
 		return nil, fmt.Errorf("sync mode %q cannot serve %s; it serves %v", l.sync, p.Algorithm, l.sync.Algorithms())
 	}
-	// A second covers the gap between reading a clock and writing the key.
-	l.keyPrefix, l.linger = l.prefixFor(l.region), time.Second.Milliseconds()
-	if l.clock != nil {
-		l.linger = (24 * time.Hour).Milliseconds()
-	}
+	l.row, _ = algorithm.Find(string(p.Algorithm)) // Validate has found it
+	l.bound = algorithm.Policy{Limit: p.Limit, Length: p.Window.Microseconds(), Capacity: p.Capacity()}
+	l.keyPrefix = l.prefixFor(l.region)
 
 	switch l.sync {
 	case CAS:
@@ -85,7 +87,11 @@ func New(client rueidis.Client, p limiters.Policy, opts ...Option) (*Limiter, er
 		}
 		fallthrough
 	case Atomic:
-		l.decide = newBatcher(newScripted(l).run).decide
+		s := newScripted(l)
+		l.decide = s.runOne
+		l.batcher = newBatcher(func(ctx context.Context, key string, costs []int64) ([]verdict, error) {
+			return s.run(ctx, l.clock, key, costs)
+		})
 	}
 	return l, nil
 }
@@ -98,18 +104,38 @@ func (l *Limiter) prefixFor(region string) string {
 	if l.sync == Regional {
 		mode += "." + region
 	}
-	return fmt.Sprintf("%s:v1:%s:%d:%d:%d:%s:", l.prefix, p.Algorithm, p.Limit, p.Window.Microseconds(), burst, mode)
+	return fmt.Sprintf("%s:v1:%s:%d:%d:%d:%s:", l.prefix, p.Algorithm, p.Limit, l.bound.Length, burst, mode)
 }
 
 // Allow implements limiters.Limiter. It waits for Redis no longer than ctx allows.
 func (l *Limiter) Allow(ctx context.Context, key string, cost int64) (limiters.Decision, error) {
-	if cost < 0 {
+	return l.allow(ctx, nil, key, cost)
+}
+
+// AllowAt is Allow at a time of the caller's, for replays. Its keys are kept as
+// long as those of WithClock.
+func (l *Limiter) AllowAt(ctx context.Context, now time.Time, key string, cost int64) (limiters.Decision, error) {
+	return l.allow(ctx, func() time.Time { return now }, key, cost)
+}
+
+// allow decides by the Limiter's clock, unless the caller has its own.
+func (l *Limiter) allow(ctx context.Context, own clock, key string, cost int64) (limiters.Decision, error) {
+	var v verdict
+	var err error
+	switch {
+	case l.decide == nil:
+		return limiters.Decision{}, errors.New("the Limiter has no policy; make it with New")
+	case cost < 0:
 		return limiters.Decision{}, limiters.ErrNegativeCost
-	}
-	if cost > l.policy.Capacity() {
+	case cost > l.bound.Capacity:
 		return limiters.Decision{}, limiters.ErrCostTooLarge
+	case own != nil:
+		v, err = l.decide(ctx, own, key, cost)
+	case l.batcher != nil:
+		v, err = l.batcher.decide(ctx, key, cost)
+	default:
+		v, err = l.decide(ctx, l.clock, key, cost)
 	}
-	v, err := l.decide(ctx, key, cost)
 	if err != nil {
 		return limiters.Decision{}, fmt.Errorf("redis: %w", err)
 	}
@@ -133,6 +159,3 @@ func (l *Limiter) Close() {
 		l.exchange.close()
 	}
 }
-
-// ttl is the milliseconds to keep a key that is fresh in reset microseconds.
-func (l *Limiter) ttl(reset int64) int64 { return reset/1000 + 1 + l.linger }

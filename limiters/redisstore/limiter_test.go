@@ -28,6 +28,7 @@ func TestConformance(t *testing.T) {
 				return open(t, client, p, append(inMode(mode), redisstore.WithClock(now))...)
 			}
 			conformance.Run(t, factory, mode.Algorithms())
+			conformance.RunAt(t, factory, mode.Algorithms())
 			if mode == redisstore.Atomic || mode == redisstore.Regional {
 				t.Run("concurrent", func(t *testing.T) { conformance.RunConcurrent(t, factory, mode.Algorithms()) })
 			}

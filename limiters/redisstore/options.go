@@ -6,6 +6,7 @@ import (
 	"github.com/redis/rueidis"
 
 	"ratelimit/limiters"
+	"ratelimit/limiters/internal/algorithm"
 )
 
 // Sync is how nodes keep one count between them.
@@ -26,14 +27,15 @@ const (
 )
 
 // Algorithms lists the algorithms that the mode can serve.
-func (s Sync) Algorithms() []limiters.Algorithm {
-	switch s {
-	case Atomic:
-		return limiters.Algorithms()
-	case CAS, Relaxed, Regional:
-		return []limiters.Algorithm{limiters.FixedWindow, limiters.SlidingWindowCounter, limiters.SlidingWindowAverage}
+func (s Sync) Algorithms() (served []limiters.Algorithm) {
+	for _, row := range algorithm.Table {
+		// Counts can be added up across callers only where all agree on the windows.
+		counts := row.Aligned && (s == CAS || s == Relaxed || s == Regional)
+		if row.Script != nil && (s == Atomic || counts) {
+			served = append(served, limiters.Algorithm(row.Name))
+		}
 	}
-	return nil
+	return served
 }
 
 // Event tells an observer of one decision.
@@ -47,10 +49,32 @@ type Event struct {
 // Option adjusts a Limiter.
 type Option func(*options)
 
+// clock is a caller's own time. A nil one stands for Redis's, or this machine's.
+type clock func() time.Time
+
+// linger is how many milliseconds a key outlives its state.
+func (c clock) linger() int64 {
+	if c != nil {
+		return (24 * time.Hour).Milliseconds()
+	}
+	// A second covers the gap between reading a clock and writing the key.
+	return time.Second.Milliseconds()
+}
+
+// ttl is the milliseconds to keep a key that is fresh in reset microseconds.
+func (c clock) ttl(reset int64) int64 { return reset/1000 + 1 + c.linger() }
+
+func (c clock) nowMicros() int64 {
+	if c != nil {
+		return c().UnixMicro()
+	}
+	return time.Now().UnixMicro()
+}
+
 type options struct {
 	sync      Sync
 	prefix    string
-	clock     func() time.Time
+	clock     clock
 	observe   func(Event)
 	region    string
 	peers     map[string]rueidis.Client

@@ -9,7 +9,6 @@ import (
 
 	"github.com/redis/rueidis"
 
-	"ratelimit/limiters"
 	"ratelimit/limiters/internal/algorithm"
 )
 
@@ -17,7 +16,7 @@ import (
 type scripted struct {
 	*Limiter
 	script *rueidis.Lua
-	// head is the arguments that every call starts with; the first is for the time.
+	// head is the arguments that every call starts with; the first two are for its clock.
 	head []string
 	// addCosts appends the rest, and read turns the reply, less its time, into verdicts.
 	addCosts func(args []string, costs []int64) []string
@@ -27,23 +26,24 @@ type scripted struct {
 var errBadReply = errors.New("the script's reply, or the key's state, is malformed")
 
 func newScripted(l *Limiter) *scripted {
-	p, window := l.policy, l.policy.Window.Microseconds()
-	s := &scripted{
-		Limiter: l, script: decisionScript(p.Algorithm, l.sync == Regional),
-		head: []string{"", decimal(l.linger), decimal(p.Limit)}, addCosts: appendDecimals,
+	row, p := l.row, l.bound
+	s := &scripted{Limiter: l, head: []string{"", "", decimal(p.Limit)}, addCosts: appendDecimals}
+	var storage []string
+	switch {
+	case row.NewBucket != nil:
+		s.useBucket(row.NewBucket(p))
+	case row.NewLog != nil:
+		s.head = append(s.head, decimal(p.Length))
+		s.read = readLog
+	case row.NewCounter != nil:
+		s.head = append(s.head, decimal(p.Length), l.region)
+		s.read = newCounter(l).readReply
+		storage = []string{"admit", "counter"}
+		if l.sync == Regional {
+			storage = []string{"admit", "regional"}
+		}
 	}
-	switch p.Algorithm {
-	case limiters.TokenBucket:
-		bucket := algorithm.NewTokenBucket(p.Limit, window, p.Capacity())
-		s.useBucket(bucket, bucket)
-	case limiters.LeakyBucket:
-		queue := algorithm.NewLeakyBucket(p.Limit, window, p.Capacity())
-		s.useBucket(&queue.TokenBucket, queue)
-	case limiters.SlidingWindowLog:
-		s.head, s.read = append(s.head, decimal(window)), readLog
-	default:
-		s.head, s.read = append(s.head, decimal(window), l.region), newCounter(l).readReply
-	}
+	s.script = decisionScript(row.Script, storage...)
 	return s
 }
 
@@ -56,12 +56,22 @@ func appendDecimals(args []string, numbers []int64) []string {
 	return args
 }
 
+func (s *scripted) runOne(ctx context.Context, clock clock, key string, cost int64) (verdict, error) {
+	verdicts, err := s.run(ctx, clock, key, []int64{cost})
+	if err != nil {
+		return verdict{}, err
+	}
+	return verdicts[0], nil
+}
+
 // run decides one key's requests, in order, in one script call.
-func (s *scripted) run(ctx context.Context, key string, costs []int64) ([]verdict, error) {
+func (s *scripted) run(ctx context.Context, clock clock, key string, costs []int64) ([]verdict, error) {
 	args := s.addCosts(append(make([]string, 0, len(s.head)+3), s.head...), costs)
-	if s.clock != nil {
-		t, p := s.clock(), s.policy
-		reach := p.Window.Seconds() * (3 + float64(p.Capacity())/float64(p.Limit))
+	args[1] = decimal(clock.linger())
+	if clock != nil {
+		t, p := clock(), s.policy
+		// A script looks ahead by a full bucket's refill, or by two windows and one to spare.
+		reach := p.Window.Seconds() * (3 + float64(s.bound.Capacity)/float64(p.Limit))
 		if seconds := float64(t.Unix()); (max(seconds, -seconds)+reach)*1e6 >= 1<<53 {
 			return nil, fmt.Errorf("the time %v is beyond what Lua holds exactly", t)
 		}
@@ -85,8 +95,8 @@ func (s *scripted) run(ctx context.Context, key string, costs []int64) ([]verdic
 	return verdicts, s.read(key, reply[1:], costs, verdicts)
 }
 
-func (s *scripted) useBucket(bucket *algorithm.TokenBucket, rule algorithm.Rule[algorithm.BucketState]) {
-	whole, parts := bucket.Refill(s.policy.Capacity())
+func (s *scripted) useBucket(rule algorithm.Rule[algorithm.BucketState]) {
+	whole, parts := s.bound.Refill(s.bound.Capacity)
 	s.head = append(s.head, decimal(whole), decimal(parts))
 	s.addCosts = func(args []string, costs []int64) []string {
 		for len(costs) > 0 {
@@ -94,8 +104,9 @@ func (s *scripted) useBucket(bucket *algorithm.TokenBucket, rule algorithm.Rule[
 			for n < len(costs) && costs[n] == cost {
 				n++
 			}
-			if costs = costs[n:]; cost > 0 {
-				whole, parts := bucket.Refill(cost)
+			costs = costs[n:]
+			if cost > 0 {
+				whole, parts := s.bound.Refill(cost)
 				args = append(args, strconv.Itoa(n), decimal(whole), decimal(parts))
 			}
 		}
@@ -110,7 +121,7 @@ func (s *scripted) useBucket(bucket *algorithm.TokenBucket, rule algorithm.Rule[
 			state = algorithm.FullAt(whole, parts)
 		}
 		for i, cost := range costs {
-			into[i].Verdict = rule.Step(&state, into[i].at, cost)
+			into[i].Verdict = rule.Step(&state, into[i].at, cost, algorithm.Charge)
 		}
 		return err
 	}
@@ -123,11 +134,11 @@ func (c *counter) readReply(key string, reply []rueidis.RedisMessage, costs []in
 		return err
 	}
 	for i, cost := range costs {
-		into[i].Verdict = c.rule.Step(&state, into[i].at, cost)
+		into[i].Verdict = c.rule.Step(&state, into[i].at, cost, algorithm.Charge)
 	}
 	if len(reply) > 1 {
 		own, err := reply[1].ToInt64()
-		c.exchange.note(key, c.window.Start(state.Last), own, into[0].at)
+		c.exchange.note(key, c.bound.Start(state.Last), own, into[0].at)
 		return err
 	}
 	return nil

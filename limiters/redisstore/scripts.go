@@ -4,11 +4,10 @@ import (
 	"crypto/sha1"
 	"embed"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/redis/rueidis"
-
-	"ratelimit/limiters"
 )
 
 //go:embed lua/*.lua
@@ -19,16 +18,6 @@ var (
 	mergeScript     = rueidis.NewLuaScript(source("merge"))
 	mergeDigest     = fmt.Sprintf("%x", sha1.Sum([]byte(source("merge"))))
 )
-
-// scriptFiles lists the files that define each algorithm in Lua.
-var scriptFiles = map[limiters.Algorithm][]string{
-	limiters.TokenBucket:          {"bucket"},
-	limiters.LeakyBucket:          {"bucket"},
-	limiters.FixedWindow:          {"fixed_window", "admit", "counter"},
-	limiters.SlidingWindowLog:     {"sliding_log"},
-	limiters.SlidingWindowCounter: {"weight", "sliding_counter", "admit", "counter"},
-	limiters.SlidingWindowAverage: {"weight", "sliding_average", "admit", "counter"},
-}
 
 // source joins embedded files into one script.
 func source(names ...string) string {
@@ -45,10 +34,6 @@ func source(names ...string) string {
 
 // decisionScript returns a script that is never retried: after a lost reply,
 // a second run would charge twice.
-func decisionScript(a limiters.Algorithm, regional bool) *rueidis.Lua {
-	names := append([]string{"prelude"}, scriptFiles[a]...)
-	if regional {
-		names[len(names)-1] = "regional"
-	}
-	return rueidis.NewLuaScript(source(names...))
+func decisionScript(arithmetic []string, storage ...string) *rueidis.Lua {
+	return rueidis.NewLuaScript(source(slices.Concat([]string{"prelude"}, arithmetic, storage)...))
 }

@@ -1,5 +1,6 @@
 // Package algorithm holds each algorithm as a pure step from a key's state, a
-// time and a cost to a verdict. It knows nothing of locks, maps or clocks.
+// time and a cost to a verdict, and the Table that describes them all. It knows
+// nothing of locks, maps or clocks.
 //
 // Times are whole microseconds since the Unix epoch, and no step rounds. The
 // Lua scripts in redisstore repeat these steps; change both together.
@@ -20,11 +21,26 @@ type State interface {
 	BucketState | WindowState | LogState
 }
 
+// Policy is a limit per window of Length. Capacity is the most that fits at once.
+type Policy struct {
+	Limit, Length, Capacity int64
+}
+
+// Mode says whether a step keeps what it admits. The verdict is the same in both,
+// so several limits can each Check a request before any of them is charged.
+type Mode bool
+
+// The modes.
+const (
+	Check  Mode = false
+	Charge Mode = true
+)
+
 // Rule is an algorithm bound to a policy.
 type Rule[S State] interface {
-	// Step decides one request, and changes s only if it admits a cost above
-	// zero. The cost must be one that a fresh key would admit.
-	Step(s *S, now, cost int64) Verdict
+	// Step decides one request. It changes s only under Charge, and only if it
+	// admits a cost above zero. The cost must be one that a fresh key would admit.
+	Step(s *S, now, cost int64, mode Mode) Verdict
 	// FreshAt is the time from which s decides as a fresh key does.
 	FreshAt(s *S) int64
 }

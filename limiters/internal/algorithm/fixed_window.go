@@ -1,17 +1,19 @@
 package algorithm
 
-// FixedWindow admits up to the limit in each aligned window.
-type FixedWindow struct{ Window }
+// fixedWindow admits up to the limit in each aligned window.
+type fixedWindow struct{ Policy }
+
+func newFixedWindow(p Policy) Rule[WindowState] { return &fixedWindow{p} }
 
 // Step implements Rule.
-func (w *FixedWindow) Step(s *WindowState, now, cost int64) Verdict {
+func (w *fixedWindow) Step(s *WindowState, now, cost int64, mode Mode) Verdict {
 	at, start := w.advance(*s, now)
 	untilNext := start + w.Length - now
 	if at.Current+cost > w.Limit {
 		return Verdict{Remaining: max(0, w.Limit-at.Current), Wait: untilNext, Reset: untilNext}
 	}
-	if cost > 0 {
-		at.Current += cost
+	at.Current += cost
+	if cost > 0 && mode == Charge {
 		*s = at
 	}
 	if at.Current == 0 {
@@ -21,4 +23,4 @@ func (w *FixedWindow) Step(s *WindowState, now, cost int64) Verdict {
 }
 
 // FreshAt implements Rule.
-func (w *FixedWindow) FreshAt(s *WindowState) int64 { return w.Start(s.Last) + w.Length }
+func (w *fixedWindow) FreshAt(s *WindowState) int64 { return w.Start(s.Last) + w.Length }

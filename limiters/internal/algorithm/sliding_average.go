@@ -4,12 +4,14 @@ package algorithm
 // can get there: in a window's first microsecond it admits without bound.
 const maxCount = 1 << 50
 
-// SlidingAverage is the sliding counter's faulty twin. It weights the current
+// slidingAverage is the sliding counter's faulty twin. It weights the current
 // window too, so early in a window it overlooks most of what it has admitted.
-type SlidingAverage struct{ Window }
+type slidingAverage struct{ Policy }
+
+func newSlidingAverage(p Policy) Rule[WindowState] { return &slidingAverage{p} }
 
 // Step implements Rule.
-func (w *SlidingAverage) Step(s *WindowState, now, cost int64) Verdict {
+func (w *slidingAverage) Step(s *WindowState, now, cost int64, mode Mode) Verdict {
 	at, start := w.advance(*s, now)
 	into := at.Last - start
 	v := Verdict{Allowed: w.estimate(at.Previous, at.Current, into)+cost <= w.Limit}
@@ -17,17 +19,19 @@ func (w *SlidingAverage) Step(s *WindowState, now, cost int64) Verdict {
 		v.Wait = w.fitsAt(at, start, w.Limit-cost) - now
 	} else if cost > 0 {
 		at.Current = min(at.Current+cost, maxCount)
-		*s = at
+		if mode == Charge {
+			*s = at
+		}
 	}
 	v.Remaining, v.Reset = w.remaining(at, into), w.slidingReset(at, start, now)
 	return v
 }
 
-func (w *SlidingAverage) estimate(previous, current, into int64) int64 {
+func (w *slidingAverage) estimate(previous, current, into int64) int64 {
 	return previous + ceilMulDiv(current-previous, into, w.Length)
 }
 
-func (w *SlidingAverage) remaining(s WindowState, into int64) int64 {
+func (w *slidingAverage) remaining(s WindowState, into int64) int64 {
 	// The two ends come first, which keeps the quotient below within range.
 	switch {
 	case w.estimate(s.Previous, s.Current, into) >= w.Limit:
@@ -41,7 +45,7 @@ func (w *SlidingAverage) remaining(s WindowState, into int64) int64 {
 
 // fitsAt is the first time at which the estimate has fallen to room. Within a
 // window the estimate moves in a line from the previous count to the current.
-func (w *SlidingAverage) fitsAt(s WindowState, start, room int64) int64 {
+func (w *slidingAverage) fitsAt(s WindowState, start, room int64) int64 {
 	if s.Current > room {
 		return w.fadedAt(s, start, room)
 	}
@@ -49,4 +53,4 @@ func (w *SlidingAverage) fitsAt(s WindowState, start, room int64) int64 {
 }
 
 // FreshAt implements Rule.
-func (w *SlidingAverage) FreshAt(s *WindowState) int64 { return w.Start(s.Last) + 2*w.Length }
+func (w *slidingAverage) FreshAt(s *WindowState) int64 { return w.Start(s.Last) + 2*w.Length }

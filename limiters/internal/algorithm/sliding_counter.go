@@ -1,11 +1,13 @@
 package algorithm
 
-// SlidingCounter estimates the last window's cost as the current count plus
+// slidingCounter estimates the last window's cost as the current count plus
 // the share of the previous one that the sliding window still covers.
-type SlidingCounter struct{ Window }
+type slidingCounter struct{ Policy }
+
+func newSlidingCounter(p Policy) Rule[WindowState] { return &slidingCounter{p} }
 
 // Step implements Rule.
-func (w *SlidingCounter) Step(s *WindowState, now, cost int64) Verdict {
+func (w *slidingCounter) Step(s *WindowState, now, cost int64, mode Mode) Verdict {
 	at, start := w.advance(*s, now)
 	// Rounding the weight up loses nothing, since it is compared with integers.
 	free := w.Limit - at.Current - ceilMulDiv(at.Previous, start+w.Length-at.Last, w.Length)
@@ -16,15 +18,15 @@ func (w *SlidingCounter) Step(s *WindowState, now, cost int64) Verdict {
 			Reset:     w.slidingReset(at, start, now),
 		}
 	}
-	if cost > 0 {
-		at.Current += cost
+	at.Current += cost
+	if cost > 0 && mode == Charge {
 		*s = at
 	}
 	return Verdict{Allowed: true, Remaining: free - cost, Reset: w.slidingReset(at, start, now)}
 }
 
 // fitsAt is the first time at which the estimate has fallen to room.
-func (w *SlidingCounter) fitsAt(s WindowState, start, room int64) int64 {
+func (w *slidingCounter) fitsAt(s WindowState, start, room int64) int64 {
 	if s.Current > room {
 		return w.fadedAt(s, start, room)
 	}
@@ -32,4 +34,4 @@ func (w *SlidingCounter) fitsAt(s WindowState, start, room int64) int64 {
 }
 
 // FreshAt implements Rule.
-func (w *SlidingCounter) FreshAt(s *WindowState) int64 { return w.Start(s.Last) + 2*w.Length }
+func (w *slidingCounter) FreshAt(s *WindowState) int64 { return w.Start(s.Last) + 2*w.Length }

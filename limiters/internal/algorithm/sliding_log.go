@@ -14,11 +14,13 @@ type admission struct {
 	before, after uint32
 }
 
-// SlidingLog admits while the cost admitted in the last window is within the limit.
-type SlidingLog struct{ Window }
+// slidingLog admits while the cost admitted in the last window is within the limit.
+type slidingLog struct{ Policy }
+
+func newSlidingLog(p Policy) Rule[LogState] { return &slidingLog{p} }
 
 // Step implements Rule.
-func (w *SlidingLog) Step(s *LogState, now, cost int64) Verdict {
+func (w *slidingLog) Step(s *LogState, now, cost int64, mode Mode) Verdict {
 	at, total := now, uint32(0)
 	var used, reset int64
 	var first uint32
@@ -35,15 +37,18 @@ func (w *SlidingLog) Step(s *LogState, now, cost int64) Verdict {
 		return Verdict{Remaining: w.Limit - used, Wait: s.entry(last).at + w.Length - now, Reset: reset}
 	}
 	if cost > 0 {
-		s.head, s.size = s.head+first, s.size-first
-		s.add(admission{at, total, total + uint32(cost)})
 		reset = at + w.Length - now
+	}
+	if cost > 0 && mode == Charge {
+		s.head += first
+		s.size -= first
+		s.add(admission{at, total, total + uint32(cost)})
 	}
 	return Verdict{Allowed: true, Remaining: w.Limit - used - cost, Reset: reset}
 }
 
 // FreshAt implements Rule.
-func (w *SlidingLog) FreshAt(s *LogState) int64 { return s.entry(s.size-1).at + w.Length }
+func (w *slidingLog) FreshAt(s *LogState) int64 { return s.entry(s.size-1).at + w.Length }
 
 func (s *LogState) entry(i uint32) *admission {
 	return &s.ring[(s.head+i)&uint32(len(s.ring)-1)]

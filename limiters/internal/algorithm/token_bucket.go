@@ -21,22 +21,21 @@ func (x exact) ceil() int64 {
 	return x.whole
 }
 
-// TokenBucket admits while it holds enough tokens, and refills continuously.
-type TokenBucket struct {
-	limit, window int64
-	token         exact // the time that one token takes to come back
-	depth         exact // the time that an empty bucket takes to fill
+// tokenBucket admits while it holds enough tokens, and refills continuously.
+type tokenBucket struct {
+	Policy
+	token exact // the time that one token takes to come back
+	depth exact // the time that an empty bucket takes to fill
 }
 
-// NewTokenBucket returns a bucket of burst tokens that gains limit per window.
-func NewTokenBucket(limit, window, burst int64) *TokenBucket {
-	b := &TokenBucket{limit: limit, window: window}
-	b.token, b.depth = b.refill(1), b.refill(burst)
-	return b
+func newTokenBucket(p Policy) Rule[BucketState] { return new(bucketOf(p)) }
+
+func bucketOf(p Policy) tokenBucket {
+	return tokenBucket{Policy: p, token: p.refill(1), depth: p.refill(p.Capacity)}
 }
 
 // Step implements Rule.
-func (b *TokenBucket) Step(s *BucketState, now, cost int64) Verdict {
+func (b *tokenBucket) Step(s *BucketState, now, cost int64, mode Mode) Verdict {
 	var debt exact
 	if s.used && s.whole >= now {
 		debt = exact{s.whole - now, int64(s.parts)}
@@ -51,45 +50,46 @@ func (b *TokenBucket) Step(s *BucketState, now, cost int64) Verdict {
 		return Verdict{Remaining: b.tokens(credit), Wait: -left.whole, Reset: debt.ceil()}
 	}
 	debt = b.minus(b.depth, left)
-	if cost > 0 {
+	if cost > 0 && mode == Charge {
 		*s = FullAt(now+debt.whole, debt.parts)
 	}
 	return Verdict{Allowed: true, Remaining: b.tokens(left), Reset: debt.ceil()}
 }
 
 // FreshAt implements Rule.
-func (b *TokenBucket) FreshAt(s *BucketState) int64 {
+func (b *tokenBucket) FreshAt(s *BucketState) int64 {
 	return exact{s.whole, int64(s.parts)}.ceil()
 }
 
 // Refill returns the time that some tokens take to come back, as whole + parts/limit.
-func (b *TokenBucket) Refill(tokens int64) (whole, parts int64) {
-	return mulDiv(tokens, b.window, b.limit)
+func (p Policy) Refill(tokens int64) (whole, parts int64) {
+	return mulDiv(tokens, p.Length, p.Limit)
 }
 
-func (b *TokenBucket) refill(tokens int64) exact {
-	whole, parts := b.Refill(tokens)
+func (p Policy) refill(tokens int64) exact {
+	whole, parts := p.Refill(tokens)
 	return exact{whole, parts}
 }
 
 // tokens is the number of whole tokens that come back in the given time.
-func (b *TokenBucket) tokens(span exact) int64 {
+func (b *tokenBucket) tokens(span exact) int64 {
 	if span.whole < b.token.whole { // most rejections, which are spared the division
 		return 0
 	}
-	n, rest := mulDiv(span.whole, b.limit, b.window)
-	if rest += span.parts; rest >= b.window {
-		n += rest / b.window
+	n, rest := mulDiv(span.whole, b.Limit, b.Length)
+	rest += span.parts
+	if rest >= b.Length {
+		n += rest / b.Length
 	}
 	return n
 }
 
-func (b *TokenBucket) minus(x, y exact) exact {
+func (b *tokenBucket) minus(x, y exact) exact {
 	x.whole -= y.whole
 	x.parts -= y.parts
 	if x.parts < 0 {
 		x.whole--
-		x.parts += b.limit
+		x.parts += b.Limit
 	}
 	return x
 }

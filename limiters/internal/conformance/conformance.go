@@ -2,6 +2,7 @@
 package conformance
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"sync"
@@ -131,5 +132,22 @@ func clockStepsBack(t *testing.T, open Factory, a limiters.Algorithm) {
 	}
 	if admitted != 1 {
 		t.Errorf("admitted %d, want 1", admitted)
+	}
+}
+
+// RunAt tests that a time given as an argument counts as the clock's would.
+func RunAt(t *testing.T, open Factory, algorithms []limiters.Algorithm) {
+	type timed interface {
+		AllowAt(ctx context.Context, now time.Time, key string, cost int64) (limiters.Decision, error)
+	}
+	for _, a := range algorithms {
+		p := limiters.Policy{Algorithm: a, Limit: 3, Window: time.Second}
+		byClock, byArgument := newKey(t, open, p), open(t, p, time.Now).(timed)
+		for now := int64(0); now < 3_000_000; now += 130_000 {
+			got, err := byArgument.AllowAt(t.Context(), time.UnixMicro(now), "key", 1)
+			if want := byClock.askAt(now, 1); got != want || err != nil {
+				t.Errorf("%s at %d µs: got %+v, %v; want %+v", a, now, got, err, want)
+			}
+		}
 	}
 }

@@ -64,8 +64,10 @@ func (m *model) load(now int64) *big.Rat {
 		return current.Add(current, previous)
 	case limiters.SlidingWindowAverage:
 		return current.Add(current.Mul(current, big.NewRat(into, w)), previous)
+	case limiters.TokenBucket, limiters.LeakyBucket:
+		return m.missingTokens(now)
 	}
-	return m.missingTokens(now)
+	panic("no model for " + m.policy.Algorithm)
 }
 
 func (m *model) admits(now, cost int64) bool {
@@ -89,7 +91,7 @@ func (m *model) freshAt(t int64) bool {
 
 // hold is the time that the queue ahead takes to drain, rounded up.
 func (m *model) hold(now int64) int64 {
-	if m.policy.Algorithm != limiters.LeakyBucket {
+	if !m.policy.Algorithm.Traits().Queues {
 		return 0
 	}
 	t := m.missingTokens(now)

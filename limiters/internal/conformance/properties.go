@@ -24,7 +24,8 @@ func Check(t *testing.T, property func(*rapid.T)) {
 // DrawPolicy draws a valid policy: small, where limits bind, or extreme, where
 // arithmetic overflows.
 func DrawPolicy(t *rapid.T, a limiters.Algorithm) limiters.Policy {
-	amount := rapid.OneOf(rapid.Int64Range(1, 12), rapid.Int64Range(1, limiters.MaxLimit), rapid.Just[int64](limiters.MaxLimit))
+	amount := rapid.OneOf(
+		rapid.Int64Range(1, 12), rapid.Int64Range(1, limiters.MaxLimit), rapid.Just[int64](limiters.MaxLimit))
 	longest := limiters.MaxWindow.Microseconds()
 	window := rapid.OneOf(rapid.Int64Range(1000, 1020), rapid.Int64Range(1000, longest), rapid.Just(longest))
 	p := limiters.Policy{
@@ -89,7 +90,7 @@ func (m *model) check(t *rapid.T, now, cost int64, d limiters.Decision) {
 		}
 		m.history = append(m.history, admission{now, cost})
 	}
-	atCap := m.policy.Algorithm == limiters.SlidingWindowAverage && d.Remaining == m.policy.Limit
+	atCap := m.policy.Algorithm.Traits().WeighsCurrent && d.Remaining == m.policy.Limit
 	if !m.admitsInARow(now, d.Remaining) || (!atCap && m.admitsInARow(now, d.Remaining+1)) {
 		t.Fatalf("%+v: Remaining is not exact", d)
 	}

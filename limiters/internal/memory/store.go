@@ -1,4 +1,5 @@
-package limiters
+// Package memory keeps the state of an algorithm's keys in this process.
+package memory
 
 import (
 	"hash/maphash"
@@ -19,6 +20,38 @@ const (
 	// store, so that a flood of new keys cannot stall it.
 	searchBudget = 1 << 16
 )
+
+// OwnClock, in place of a time, has a Store read its clock.
+const OwnClock = math.MinInt64
+
+// Store is the keys of one policy. It is safe for concurrent use.
+type Store interface {
+	// Decide decides a request and charges it if it is admitted. It reports
+	// false if there is no room for a new key.
+	Decide(key string, now, cost int64) (algorithm.Verdict, bool)
+	// Len returns the number of keys held.
+	Len() int
+}
+
+// Options adjust a Store.
+type Options struct {
+	// Clock replaces the system's.
+	Clock   func() time.Time
+	MaxKeys int
+}
+
+// New returns an empty Store for an algorithm.
+func New(row algorithm.Row, p algorithm.Policy, o Options) Store {
+	switch {
+	case row.NewBucket != nil:
+		return newStore(row.NewBucket(p), p.Length, o)
+	case row.NewCounter != nil:
+		return newStore(row.NewCounter(p), p.Length, o)
+	case row.NewLog != nil:
+		return newStore(row.NewLog(p), p.Length, o)
+	}
+	panic(row.Name + " has no constructor in the table of algorithms")
+}
 
 // store spreads keys over locked shards, and frees those that have gone idle.
 type store[S algorithm.State] struct {
@@ -48,22 +81,23 @@ type shard[S algorithm.State] struct {
 	_        [48]byte // two cache lines a shard
 }
 
-func newStore[S algorithm.State](rule algorithm.Rule[S], window int64, o options) *store[S] {
+func newStore[S algorithm.State](rule algorithm.Rule[S], window int64, o Options) *store[S] {
 	s := &store[S]{
 		rule: rule, seed: maphash.MakeSeed(), shards: new([shardCount]shard[S]),
-		maxKeys: int64(o.maxKeys), clock: o.clock, started: time.Now(),
+		maxKeys: int64(o.MaxKeys), clock: o.Clock, started: time.Now(),
 		// One round a window keeps the work per admitted request constant.
 		sweepEvery: max(window, minRound) / shardCount,
 	}
 	s.startedUnix = s.started.UnixNano()
 	s.nextSweep.Store(math.MinInt64)
 	for i := range s.shards {
-		s.shards[i].noneIdleBefore, s.shards[i].forgotAt = math.MaxInt64, math.MinInt64
+		s.shards[i].noneIdleBefore = math.MaxInt64
+		s.shards[i].forgotAt = math.MinInt64
 	}
 	return s
 }
 
-func (s *store[S]) len() int { return int(s.keys.Load()) }
+func (s *store[S]) Len() int { return int(s.keys.Load()) }
 
 func (s *store[S]) now() int64 {
 	if s.clock != nil {
@@ -73,21 +107,23 @@ func (s *store[S]) now() int64 {
 	return (s.startedUnix + int64(time.Since(s.started))) / 1000
 }
 
-func (s *store[S]) decide(key string, cost int64) (Decision, error) {
+func (s *store[S]) Decide(key string, now, cost int64) (algorithm.Verdict, bool) {
 	sum := maphash.String(s.seed, key)
 	sh, hash := &s.shards[sum%shardCount], uint32(sum>>32)
 
 	sh.mu.Lock()
-	// Read under the lock, so that a key sees its callers' times in order.
-	now := s.now()
+	if now == OwnClock {
+		// Read under the lock, so that a key sees its callers' times in order.
+		now = s.now()
+	}
 	var v algorithm.Verdict
 	if state := sh.find(key, hash); state != nil {
-		v = s.rule.Step(state, now, cost)
+		v = s.rule.Step(state, now, cost, algorithm.Charge)
 		sh.mu.Unlock()
 	} else {
 		var ok bool
-		if v, ok = s.decideNewAndUnlock(sh, key, hash, now, cost); !ok {
-			return Decision{}, ErrTooManyKeys
+		if v, ok = s.addAndUnlock(sh, key, hash, now, cost); !ok {
+			return v, false
 		}
 	}
 
@@ -98,15 +134,15 @@ func (s *store[S]) decide(key string, cost int64) (Decision, error) {
 			s.sweepNext(now)
 		}
 	}
-	return Decision{v.Allowed, v.Remaining, algorithm.Duration(v.Wait), algorithm.Duration(v.Reset)}, nil
+	return v, true
 }
 
-// decideNewAndUnlock decides a key that sh lacks. It reports false if there is
+// addAndUnlock decides a key that sh lacks. It reports false if there is
 // no room for the key.
-func (s *store[S]) decideNewAndUnlock(sh *shard[S], key string, hash uint32, now, cost int64) (algorithm.Verdict, bool) {
+func (s *store[S]) addAndUnlock(sh *shard[S], key string, hash uint32, now, cost int64) (algorithm.Verdict, bool) {
 	defer sh.mu.Unlock()
 	if cost == 0 {
-		return s.rule.Step(new(S), now, 0), true
+		return s.rule.Step(new(S), now, 0, algorithm.Check), true
 	}
 	if !s.reserve() {
 		sh.mu.Unlock()
@@ -116,7 +152,7 @@ func (s *store[S]) decideNewAndUnlock(sh *shard[S], key string, hash uint32, now
 			if reserved {
 				s.keys.Add(-1)
 			}
-			return s.rule.Step(state, now, cost), true
+			return s.rule.Step(state, now, cost, algorithm.Charge), true
 		}
 		if !reserved {
 			return algorithm.Verdict{}, false
@@ -132,7 +168,7 @@ func (s *store[S]) decideNewAndUnlock(sh *shard[S], key string, hash uint32, now
 	}
 	// This may be a key that was forgotten before the clock stepped back.
 	at := max(now, sh.forgotAt)
-	v := s.rule.Step(state, at, cost)
+	v := s.rule.Step(state, at, cost, algorithm.Charge)
 	v.Reset += at - now
 	sh.noneIdleBefore = min(sh.noneIdleBefore, s.rule.FreshAt(state))
 	return v, true
@@ -173,7 +209,8 @@ func (s *store[S]) sweep(sh *shard[S], now int64) (scanned int) {
 	if now < sh.noneIdleBefore {
 		return 0
 	}
-	scanned, sh.noneIdleBefore = len(sh.slots), math.MaxInt64
+	scanned = len(sh.slots)
+	sh.noneIdleBefore = math.MaxInt64
 	freed := sh.removeIf(func(state *S) bool {
 		fresh := s.rule.FreshAt(state)
 		if fresh > now {

@@ -1,4 +1,4 @@
-package limiters
+package memory
 
 import (
 	"encoding/binary"
