@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"ratelimit/limiters"
+	"ratelimit/report/words"
 	"ratelimit/scenarios"
 )
 
@@ -52,10 +53,11 @@ func addSettings(c *cobra.Command, command scenarios.Command) (all settings) {
 		}
 		s := &setting{field: f}
 		if f.Name == "algo" {
-			s.field.Help = "algorithms, as a comma list (default all but sliding-window-average)"
+			s.field.Help = "algorithms, as a comma list (default the usual five)"
 			s.joins = command&(scenarios.Bench|scenarios.Serve) == 0
 			if !s.joins {
-				s.field.Help, s.field.Default = "see `ratelimit algorithms`", string(limiters.TokenBucket)
+				s.field.Help = "see `ratelimit algorithms`"
+				s.field.Default = string(scenarios.DefaultAlgorithm)
 			}
 		}
 		flag := c.Flags().VarPF(s, f.Name, "", s.field.Help)
@@ -115,14 +117,11 @@ func flagError(c *cobra.Command, err error) error {
 	}
 	var own []string
 	c.Flags().VisitAll(func(f *pflag.Flag) { own = append(own, "--"+f.Name) })
-	mend := scenarios.Mend("--"+name, own)
-	switch {
-	case others != nil && !slices.Contains(own, "--"+name):
-		mend = "it belongs to: " + strings.Join(others, ", ")
-	case !strings.HasSuffix(mend, "?"):
-		mend = "see `" + c.CommandPath() + " --help`"
+	advice := words.AdviceOr("--"+name, own, "see `"+c.CommandPath()+" --help`")
+	if others != nil && !slices.Contains(own, "--"+name) {
+		advice = "it belongs to: " + strings.Join(others, ", ")
 	}
-	return scenarios.Errorf("%s has no flag %s%.40s; %s", c.Name(), typed, name, mend)
+	return scenarios.Errorf("%s has no flag %s%.40s; %s", c.Name(), typed, name, advice)
 }
 
 // takes checks the number of arguments; most is −1 for any number.

@@ -5,6 +5,9 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode/utf8"
+
+	"ratelimit/report/words"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -61,15 +64,7 @@ func flagHelp(f *pflag.Flag) string {
 
 // hanging wraps text to 80 columns, after a first column.
 func hanging(first, text string) string {
-	lines := []string{first}
-	for word := range strings.FieldsSeq(text) {
-		if len([]rune(lines[len(lines)-1]+word)) > 80 {
-			lines = append(lines, strings.Repeat(" ", len(first)))
-		}
-		lines[len(lines)-1] += word + " "
-	}
-	for i := range lines {
-		lines[i] = strings.TrimRight(lines[i], " ")
-	}
-	return strings.Join(lines, "\n") + "\n"
+	fits := func(line string) bool { return len(first)+utf8.RuneCountInString(line) <= 80 }
+	nextLine := "\n" + strings.Repeat(" ", len(first))
+	return strings.TrimRight(first+strings.Join(words.Wrap(text, words.AfterSpace, fits), nextLine), " ") + "\n"
 }

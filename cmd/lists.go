@@ -10,33 +10,6 @@ import (
 	"ratelimit/scenarios"
 )
 
-var algorithmNotes = map[limiters.Algorithm]struct{ how, state, good, bad string }{
-	limiters.TokenBucket: {
-		"Starts with --burst tokens and regains --limit per --window. Also called gcra.", "one instant",
-		"Passes a burst at once, then an even rate. Short waits.", "One window can hold the limit plus the burst.",
-	},
-	limiters.LeakyBucket: {
-		"A queue of --burst places, drained evenly. Admits what the token bucket admits.", "one instant",
-		"The service behind it never sees a burst.", "Requests wait in the queue, each on an open connection.",
-	},
-	limiters.FixedWindow: {
-		"Counts in windows aligned to the clock.", "a count",
-		"The simplest to explain, and to share between servers.", "Twice the limit can pass at a window's edge. Long lockouts.",
-	},
-	limiters.SlidingWindowLog: {
-		"Remembers when each request of the last window came.", "up to --limit times",
-		"Exact: no span of one window ever holds more than the limit.", "Memory grows with the limit. Long lockouts.",
-	},
-	limiters.SlidingWindowCounter: {
-		"This window's count, plus the share of the last one that is still in view.", "two counts",
-		"Close to the log, in fixed memory, and smooth under overload.", "An estimate: it errs both ways when traffic is uneven.",
-	},
-	limiters.SlidingWindowAverage: {
-		"A common misreading of the counter, which weights this window's count too. It runs only when named.", "two counts",
-		"Shows what that mistake does.", "Admits far more than the limit. Do not deploy it.",
-	},
-}
-
 func (a *app) algorithmsCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "algorithms", Short: "List the algorithms and their trade-offs",
@@ -44,12 +17,15 @@ func (a *app) algorithmsCommand() *cobra.Command {
 		RunE: func(*cobra.Command, []string) error {
 			var text string
 			for _, algorithm := range limiters.Algorithms() {
-				notes, parameters := algorithmNotes[algorithm], "--limit, --window"
+				notes, parameters := algorithm.Description(), "--limit, --window"
 				if algorithm.HasBurst() {
 					parameters += ", --burst"
 				}
-				text += "\n" + string(algorithm) + "\n" + hanging("  ", notes.how) + hanging("  Parameters     ", parameters) +
-					hanging("  State per key  ", notes.state) + hanging("  For            ", notes.good) + hanging("  Against        ", notes.bad)
+				text += "\n" + string(algorithm) + "\n" + hanging("  ", notes.How) +
+					hanging("  Parameters     ", parameters) +
+					hanging("  State per key  ", notes.State) +
+					hanging("  For            ", notes.For) +
+					hanging("  Against        ", notes.Against)
 			}
 			_, err := io.WriteString(a.stdout, text[1:])
 			return err

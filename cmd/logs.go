@@ -2,7 +2,6 @@ package cmd
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -84,7 +83,7 @@ func checkDecisionsPath(path string, logs []string) error {
 }
 
 func (a *app) replay(ctx context.Context, plan *scenarios.Plan, paths []string, each func(*runner.Verdict) error) (*result.Result, error) {
-	log, err := a.readLogs(ctx, plan.Runs[0].Settings, paths)
+	log, err := a.readLogs(ctx, plan, paths)
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +108,7 @@ func (a *app) tuneCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		log, err := a.readLogs(c.Context(), plan.Runs[0].Settings, args)
+		log, err := a.readLogs(c.Context(), plan, args)
 		if err != nil {
 			return err
 		}
@@ -124,7 +123,7 @@ func (a *app) tuneCommand() *cobra.Command {
 	return c
 }
 
-func (a *app) readLogs(ctx context.Context, s *scenarios.Settings, paths []string) (*accesslog.Log, error) {
+func (a *app) readLogs(ctx context.Context, plan *scenarios.Plan, paths []string) (*accesslog.Log, error) {
 	bar := a.startProgress("reading")
 	defer bar.clear()
 	var sources []accesslog.Source
@@ -145,20 +144,12 @@ func (a *app) readLogs(ctx context.Context, s *scenarios.Settings, paths []strin
 		}
 		sources = append(sources, source)
 	}
-	log, err := accesslog.Read(ctx, sources, accesslog.Options{Format: s.LogFormat, TimeField: s.TimeField, KeyField: s.KeyField, CostField: s.CostField})
+	log, err := runner.ReadLogs(ctx, plan, sources)
 	if err != nil {
 		return nil, err
 	}
-	for _, f := range log.Fields {
-		// An access log's own two fields need no mention.
-		if usual := f.Time == "time" && f.Key == "client"; !usual && f.Key != "" && (s.TimeField == "" || s.KeyField == "") {
-			a.note(fmt.Sprintf("times are from %.40q and clients from %.40q; --time-field and --key-field choose others", f.Time, f.Key))
-		}
-	}
-	if s.Spread && log.WholeSeconds {
-		log.Spread()
-	} else if s.Spread {
-		log.Warnings = append(log.Warnings, "--spread has no effect: the log's stamps have fractions of a second")
+	for _, note := range log.Notes {
+		a.note(note)
 	}
 	return log, nil
 }

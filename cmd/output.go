@@ -19,6 +19,7 @@ import (
 	"ratelimit/report"
 	"ratelimit/report/chart"
 	"ratelimit/report/result"
+	"ratelimit/report/words"
 	"ratelimit/scenarios"
 )
 
@@ -57,7 +58,7 @@ func (o *output) check() error {
 		o.format = "markdown"
 	}
 	if !slices.Contains(formats, o.format) {
-		return scenarios.Errorf("--format: unknown value %.40q; %s", o.format, scenarios.Mend(o.format, formats))
+		return scenarios.Errorf("--format: unknown value %.40q; %s", o.format, words.Advice(o.format, formats))
 	}
 	if o.folder == "" {
 		return scenarios.Errorf("--out: is empty; name a folder, or . for this one")
@@ -65,7 +66,7 @@ func (o *output) check() error {
 	for name := range strings.SplitSeq(strings.ToLower(o.chartList), ",") {
 		switch name = strings.TrimSpace(name); {
 		case !slices.Contains(chartFormats, name):
-			return scenarios.Errorf("--chart: unknown value %.40q; %s", name, scenarios.Mend(name, chartFormats))
+			return scenarios.Errorf("--chart: unknown value %.40q; %s", name, words.Advice(name, chartFormats))
 		case name == "none" && strings.Contains(o.chartList, ","):
 			return scenarios.Errorf("--chart: none contradicts the rest of the list; keep one of them")
 		case name != "none" && !slices.Contains(o.charts, name):

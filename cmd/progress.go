@@ -10,6 +10,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
+	"ratelimit/report/words"
 	"ratelimit/scenarios/runner"
 )
 
@@ -44,9 +45,9 @@ func (a *app) startProgress(label string) *progress {
 	a.runner.OnProgress = func(at runner.Progress) {
 		var counts string
 		if c := at.Counts; c.Sent > 0 {
-			counts = fmt.Sprintf("%s ok, %s 429", humanize.Comma(c.OK), humanize.Comma(c.Limited))
+			counts = fmt.Sprintf("%s ok, %s 429", words.Count(c.OK), words.Count(c.Limited))
 			if c.Errors > 0 {
-				counts += ", " + humanize.Comma(c.Errors) + " err"
+				counts += ", " + words.Count(c.Errors) + " err"
 			}
 		}
 		p.show(at.Done, counts)

@@ -1,4 +1,7 @@
 // Package cmd is the command line: flags, progress, files and exit status.
+//
+// It serves the ratelimit command; to limit requests in a program of your own,
+// see package limiters.
 package cmd
 
 import (
@@ -16,6 +19,7 @@ import (
 
 	"ratelimit/loadgen/accesslog"
 	"ratelimit/report"
+	"ratelimit/report/words"
 	"ratelimit/scenarios"
 	"ratelimit/scenarios/runner"
 )
@@ -151,7 +155,7 @@ func unknownCommand(parent *cobra.Command, name string) error {
 			names = append(names, c.Name())
 		}
 	}
-	return scenarios.Errorf("unknown command %.40q; %s", name, scenarios.Mend(name, names))
+	return scenarios.Errorf("unknown command %.40q; %s", name, words.Advice(name, names))
 }
 
 func version() string {

@@ -5,9 +5,9 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"ratelimit/report/words"
 	"ratelimit/scenarios"
 	"ratelimit/scenarios/runner"
 )
@@ -49,9 +49,9 @@ proxy. On Ctrl-C or SIGTERM it finishes what is in flight and prints its totals.
 		if s.DryRun {
 			rejected = "would have been rejected"
 		}
-		_, err = fmt.Fprintf(a.stdout, "%s: %d admitted, %d %s, %s, %s\n",
-			english.Plural(int(served.Requests), "request", ""), served.Admitted, served.Limited, rejected,
-			english.Plural(int(served.StoreErrors), "store error", ""), english.Plural(int(served.UpstreamErrors), "upstream error", ""))
+		_, err = fmt.Fprintf(a.stdout, "%s: %s admitted, %s %s, %s, %s\n",
+			words.Plural(served.Requests, "request"), words.Count(served.Admitted), words.Count(served.Limited), rejected,
+			words.Plural(served.StoreErrors, "store error"), words.Plural(served.UpstreamErrors, "upstream error"))
 		return err
 	}
 	return c

@@ -7,9 +7,9 @@ import (
 	"net"
 	"os"
 	"syscall"
-)
 
-const causeTimeout = "timeout"
+	"ratelimit/report/result"
+)
 
 var (
 	errOpenFiles = errors.New("this process reached its open-file limit; raise it (ulimit -n) or send less at once")
@@ -26,7 +26,7 @@ func causeOf(err error) string {
 	var op *net.OpError
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, context.DeadlineExceeded):
-		return causeTimeout
+		return result.TimeoutCause
 	case errors.Is(err, syscall.ECONNREFUSED), errors.Is(err, windowsRefused):
 		return "refused"
 	case errors.Is(err, errHandshake), errors.As(err, new(tls.RecordHeaderError)),

@@ -2,6 +2,7 @@ package loadgen
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"time"
 
@@ -19,7 +20,6 @@ type clients struct {
 	turns    []int // by key, the node for its next request
 	nodes    int
 	recorder *metrics.Recorder
-	pacerNow time.Duration
 }
 
 type group struct {
@@ -61,6 +61,12 @@ type answer struct {
 }
 
 func newClients(load Load, nodes int, recorder *metrics.Recorder) (*clients, error) {
+	if err := load.check(); err != nil {
+		return nil, err
+	}
+	if nodes < 1 {
+		return nil, errors.New("the load needs a URL or a limiter to send to")
+	}
 	c := &clients{names: keyNames(load.Keys()), turns: make([]int, load.Keys()), nodes: nodes, recorder: recorder}
 	for key := range c.turns {
 		c.turns[key] = key % nodes
@@ -73,7 +79,7 @@ func newClients(load Load, nodes int, recorder *metrics.Recorder) (*clients, err
 			g.arrivals = newArrivals(&g.Group, stream(0))
 		}
 		if g.ClientLimit > 0 && pacers[g.ClientLimit] == nil {
-			pacer, err := httplimit.NewPacer(g.ClientLimit, limiters.WithClock(func() time.Time { return time.Unix(0, int64(c.pacerNow)) }))
+			pacer, err := httplimit.NewPacer(g.ClientLimit)
 			if err != nil {
 				return nil, err
 			}
@@ -104,7 +110,8 @@ func (g *group) first(user int) (attempt, bool) {
 func (g *group) arrive() (attempt, bool) {
 	due, number, ok := g.arrivals.next()
 	a := g.begin(number, due, g.Stop)
-	a.user, a.arrival = a.key-g.FirstKey, true // an open loop's users are its keys
+	a.user = a.key - g.FirstKey // an open loop's users are its keys
+	a.arrival = true
 	return a, ok
 }
 
@@ -122,8 +129,8 @@ func (c *clients) pace(a *attempt) bool {
 	if a.paced || a.group.pacer == nil {
 		return true
 	}
-	a.paced, c.pacerNow = true, a.due
-	d, err := a.group.pacer.Allow(context.Background(), c.names[a.key], 1)
+	a.paced = true
+	d, err := a.group.pacer.AllowAt(context.Background(), time.Unix(0, int64(a.due)), c.names[a.key], 1)
 	a.due += d.Wait
 	if err == nil && d.Allowed && a.due < a.deadline() {
 		return true
@@ -161,7 +168,9 @@ func (a *attempt) finish(sent, done time.Duration, got *answer, s *metrics.Sampl
 	}
 	switch {
 	case retry:
-		a.retried, a.due, a.paced = a.retried+1, done+wait, false
+		a.retried++
+		a.due = done + wait
+		a.paced = false
 	case g.arrivals != nil:
 		return false
 	default:

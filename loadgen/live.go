@@ -11,6 +11,7 @@ import (
 
 	"ratelimit/loadgen/internal/agenda"
 	"ratelimit/loadgen/metrics"
+	"ratelimit/report/result"
 )
 
 const (
@@ -18,8 +19,8 @@ const (
 	grace = 500 * time.Millisecond
 	// timerSlop is how late a timer commonly fires.
 	timerSlop = 3 * time.Millisecond
-	// hopeless is how many requests may fail before any is answered.
-	hopeless = 10
+	// maxUnanswered is how many requests may fail before any is answered.
+	maxUnanswered = 10
 )
 
 // Live is a load with its connections open, ready to run once.
@@ -34,7 +35,7 @@ type Live struct {
 	wake     chan struct{}
 
 	wire  *wire
-	own   []*line // a line for each user, if there are enough to go round
+	own   []*sender // a sender for each user, if there are enough to go round
 	pool  *pool
 	start time.Time
 
@@ -46,9 +47,9 @@ type Live struct {
 }
 
 // Connect opens the users' connections, so that the run does not measure the
-// handshakes. It uses at most maxLines connections to each of the target's
+// handshakes. It uses at most maxSenders connections to each of the target's
 // URLs; users beyond that share them.
-func Connect(ctx context.Context, load Load, target Target, maxLines int, recorder *metrics.Recorder) (*Live, error) {
+func Connect(ctx context.Context, load Load, target Target, maxSenders int, recorder *metrics.Recorder) (*Live, error) {
 	c, err := newClients(load, len(target.URLs), recorder)
 	if err != nil {
 		return nil, err
@@ -57,22 +58,22 @@ func Connect(ctx context.Context, load Load, target Target, maxLines int, record
 	if err != nil {
 		return nil, err
 	}
-	lines, err := w.open(ctx, max(1, min(load.Users(), maxLines)))
+	senders, err := w.open(ctx, max(1, min(load.Users(), maxSenders)))
 	if err != nil {
 		return nil, err
 	}
 	l := &Live{clients: c, wire: w, wake: make(chan struct{}, 1)}
-	if load.Users() > 0 && load.Users() < maxLines {
-		l.own, lines = lines, nil
+	if load.Users() > 0 && load.Users() < maxSenders {
+		l.own, senders = senders, nil
 	}
-	l.pool = newPool(w, lines, maxLines-len(l.own))
+	l.pool = newPool(w, senders, maxSenders-len(l.own))
 	return l, nil
 }
 
 // Close closes the connections.
 func (l *Live) Close() {
-	for _, line := range append(l.own, l.pool.idle...) {
-		line.close()
+	for _, sender := range append(l.own, l.pool.idle...) {
+		sender.close()
 	}
 }
 
@@ -96,16 +97,16 @@ func (l *Live) Run(ctx context.Context, start time.Time) error {
 			l.schedule(g.arrive())
 		}
 	}
-	var senders sync.WaitGroup
+	var running sync.WaitGroup
 	for i, a := range firsts {
-		var own *line
+		var own *sender
 		if l.own != nil {
 			own = l.own[i]
 		}
-		senders.Go(func() { l.user(ctx, a, own) })
+		running.Go(func() { l.user(ctx, a, own) })
 	}
-	l.dispatch(ctx, &senders)
-	senders.Wait()
+	l.dispatch(ctx, &running)
+	running.Wait()
 
 	if err := l.failure.Load(); err != nil && (l.aborted.Load() || !l.answered.Load()) {
 		return fmt.Errorf("%s: %w", l.wire.host(), *err)
@@ -116,7 +117,7 @@ func (l *Live) Run(ctx context.Context, start time.Time) error {
 func (l *Live) now() time.Duration { return time.Since(l.start) }
 
 // user runs one closed-loop user.
-func (l *Live) user(ctx context.Context, a attempt, own *line) {
+func (l *Live) user(ctx context.Context, a attempt, own *sender) {
 	timer := time.NewTimer(time.Hour)
 	defer timer.Stop()
 	for again := true; again; {
@@ -164,7 +165,7 @@ func (l *Live) schedule(a attempt, ok bool) {
 
 // dispatch runs the open loops. Timers cannot wait under about a millisecond,
 // so each wake sends all that is due.
-func (l *Live) dispatch(ctx context.Context, senders *sync.WaitGroup) {
+func (l *Live) dispatch(ctx context.Context, running *sync.WaitGroup) {
 	timer := time.NewTimer(time.Hour)
 	defer timer.Stop()
 	for ctx.Err() == nil {
@@ -187,15 +188,15 @@ func (l *Live) dispatch(ctx context.Context, senders *sync.WaitGroup) {
 			}
 			continue
 		}
-		line := l.pool.take(ctx, timer, a.deadline()+grace-l.now())
-		if line == nil {
+		sender := l.pool.take(ctx, timer, a.deadline()+grace-l.now())
+		if sender == nil {
 			l.missed(ctx)
 			l.landed(a, false)
 			continue
 		}
-		senders.Go(func() {
-			again := l.send(&a, line)
-			l.pool.put(line)
+		running.Go(func() {
+			again := l.send(&a, sender)
+			l.pool.put(sender)
 			l.landed(a, again)
 		})
 	}
@@ -250,7 +251,7 @@ func (l *Live) missed(ctx context.Context) {
 }
 
 // send makes one request, and turns a into the attempt that follows, if any.
-func (l *Live) send(a *attempt, via *line) bool {
+func (l *Live) send(a *attempt, via *sender) bool {
 	node := 0
 	if l.nodes > 1 {
 		l.mu.Lock()
@@ -287,7 +288,7 @@ func (l *Live) noteFailure(cause string, err error) {
 		return
 	default:
 		l.failure.CompareAndSwap(nil, new(fmt.Errorf("no request was answered (%s): %w", cause, err)))
-		if l.unanswered.Add(1) < hopeless && cause != causeTimeout {
+		if l.unanswered.Add(1) < maxUnanswered && cause != result.TimeoutCause {
 			return
 		}
 	}

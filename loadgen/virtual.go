@@ -8,6 +8,8 @@ import (
 	"ratelimit/limiters/httplimit"
 	"ratelimit/loadgen/internal/agenda"
 	"ratelimit/loadgen/metrics"
+	"ratelimit/loadgen/testlimiter"
+	"ratelimit/report/result"
 )
 
 // Model is the server side of a virtual run.
@@ -25,9 +27,8 @@ type simulation struct {
 	*clients
 	model    Model
 	timeout  time.Duration
-	limiters []*limiters.Memory
+	limiters []*testlimiter.Limiter
 	pending  agenda.Agenda[attempt]
-	now      time.Duration
 }
 
 // Simulate runs a load in virtual time, on a clock that starts on a window
@@ -39,7 +40,7 @@ func Simulate(ctx context.Context, load Load, model Model, recorder *metrics.Rec
 	}
 	s := &simulation{clients: c, model: model, timeout: load.Timeout}
 	for range model.Limiters {
-		l, err := limiters.NewMemory(model.Policy, limiters.WithClock(func() time.Time { return time.Unix(0, int64(s.now)) }))
+		l, err := testlimiter.New(model.Policy)
 		if err != nil {
 			return err
 		}
@@ -72,12 +73,12 @@ func (s *simulation) schedule(a attempt, ok bool) {
 
 func (s *simulation) step(ctx context.Context) error {
 	a := s.pending.Pop()
-	s.now = a.due
+	now := a.due
 	if a.arrival {
 		a.arrival = false
 		s.schedule(a.group.arrive())
 	}
-	if ok := s.pace(&a); !ok || a.due > s.now {
+	if ok := s.pace(&a); !ok || a.due > now {
 		s.schedule(a, ok)
 		return nil
 	}
@@ -86,7 +87,7 @@ func (s *simulation) step(ctx context.Context) error {
 	if s.model.SharedKey {
 		key = 0
 	}
-	d, err := s.limiters[s.node(&a)].Allow(ctx, s.names[key], 1)
+	d, err := s.limiters[s.node(&a)].Decide(ctx, time.Unix(0, int64(now)), key, 1)
 	if err != nil {
 		return err
 	}
@@ -99,12 +100,15 @@ func (s *simulation) step(ctx context.Context) error {
 	}
 	took := s.model.Latency + hold
 	if took >= s.timeout {
-		got, took = answer{outcome: metrics.Failed, cause: causeTimeout}, s.timeout
+		got = answer{outcome: metrics.Failed, cause: result.TimeoutCause}
+		took = s.timeout
 	}
-	s.recorder.Decisions(metrics.Decision{At: s.now, Hold: hold, Key: key, Cost: 1, Allowed: d.Allowed, Abandoned: hold >= s.timeout})
+	s.recorder.Decisions(metrics.Decision{
+		At: now, Hold: hold, Key: key, Cost: 1, Allowed: d.Allowed, Abandoned: hold >= s.timeout,
+	})
 
 	var sample metrics.Sample
-	again := a.finish(s.now, s.now+took, &got, &sample)
+	again := a.finish(now, now+took, &got, &sample)
 	s.recorder.Requests(sample)
 	s.schedule(a, again)
 	return nil

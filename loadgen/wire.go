@@ -91,25 +91,25 @@ func (t Target) render(u *url.URL) ([]byte, error) {
 
 func (w *wire) host() string { return w.endpoints[0].address }
 
-// open returns n lines. The first must connect; if a later one cannot, that is
+// open returns n senders. The first must connect; if a later one cannot, that is
 // the server's limit, and its requests will count as errors.
-func (w *wire) open(ctx context.Context, n int) ([]*line, error) {
-	lines := make([]*line, n)
-	for i := range lines {
-		lines[i] = w.newLine()
+func (w *wire) open(ctx context.Context, n int) ([]*sender, error) {
+	senders := make([]*sender, n)
+	for i := range senders {
+		senders[i] = w.newSender()
 	}
-	err := lines[0].connect(ctx)
+	err := senders[0].connect(ctx)
 	if err == nil {
 		dials, ctx := errgroup.WithContext(ctx)
 		dials.SetLimit(64)
-		for _, l := range lines[1:] {
+		for _, l := range senders[1:] {
 			dials.Go(func() error { return l.connect(ctx) })
 		}
 		if err = dials.Wait(); !errors.Is(err, errOpenFiles) {
-			return lines, nil
+			return senders, nil
 		}
 	}
-	for _, l := range lines {
+	for _, l := range senders {
 		l.close()
 	}
 	return nil, fmt.Errorf("cannot connect to %s (%s): %w", w.host(), causeOf(err), err)

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"ratelimit/limiters"
-	"ratelimit/report/internal/words"
 	"ratelimit/report/result"
+	"ratelimit/report/words"
 )
 
 // cell keeps a spreadsheet from reading text as a formula.
@@ -31,7 +31,8 @@ func WriteCSV(w io.Writer, r *result.Result) error {
 	}
 	for _, run := range r.Runs {
 		for _, row := range run.Series {
-			record := []string{cell(run.Name), decimal(row.T), decimal(row.Sent), decimal(row.OK), decimal(row.Limited), decimal(row.Errors), decimal(row.Served)}
+			record := []string{cell(run.Name), decimal(row.T), decimal(row.Sent), decimal(row.OK),
+				decimal(row.Limited), decimal(row.Errors), decimal(row.Served)}
 			if r.Log != nil {
 				record = append(record, time.Unix(r.Log.Start.Unix()+row.T, 0).UTC().Format(time.RFC3339))
 			}

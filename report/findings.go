@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"ratelimit/report/internal/words"
 	"ratelimit/report/result"
+	"ratelimit/report/words"
 )
 
 // findings returns the two or three things in a comparison that most deserve a sentence.
@@ -68,7 +68,8 @@ func worstWindow(r *result.Result) string {
 	}
 	span := words.Seconds(most.Policy.WindowS)
 	if most.WorstWindowRatio() <= 1 {
-		return fmt.Sprintf("No run let more than its limit through in any one window; the most was %s in %s.", words.Count(most.WorstWindow), span)
+		return fmt.Sprintf("No run let more than its limit through in any one window; the most was %s in %s.",
+			words.Count(most.WorstWindow), span)
 	}
 	sentence := fmt.Sprintf("%s let %s through in one %s span, %s the limit", tied(r, most, "worst_window", "worst_window_ratio"), words.Count(most.WorstWindow), span, words.Ratio(most.WorstWindowRatio()))
 	var kept []string
@@ -113,7 +114,8 @@ func operations(r *result.Result) string {
 		return ""
 	}
 	return fmt.Sprintf("%s completed %s of %s operations, at %s attempts a success; %s completed %s, at %s.",
-		name(most), words.Count(most.Operations.Completed), words.Count(most.Operations.Begun), words.Number(most.Operations.AttemptsPerSuccess),
+		name(most), words.Count(most.Operations.Completed), words.Count(most.Operations.Begun),
+		words.Number(most.Operations.AttemptsPerSuccess),
 		name(least), words.Count(least.Operations.Completed), words.Number(least.Operations.AttemptsPerSuccess))
 }
 
@@ -163,7 +165,8 @@ func clientsLimited(r *result.Result) string {
 		return ""
 	}
 	return fmt.Sprintf("%s limited %s of %s clients; %s limited %s.", tied(r, most, "keys.limited"),
-		words.Count(most.Keys.Limited), words.Count(most.Keys.Total), tied(r, least, "keys.limited"), words.Count(least.Keys.Limited))
+		words.Count(most.Keys.Limited), words.Count(most.Keys.Total), tied(r, least, "keys.limited"),
+		words.Count(least.Keys.Limited))
 }
 
 func lockout(r *result.Result) string {
@@ -175,7 +178,8 @@ func lockout(r *result.Result) string {
 	if least.LockoutS == 0 {
 		other = "no key was locked out"
 	}
-	return fmt.Sprintf("Under %s a key kept trying for %s with no success; under %s, %s.", name(most), words.Seconds(most.LockoutS), name(least), other)
+	return fmt.Sprintf("Under %s a key kept trying for %s with no success; under %s, %s.",
+		name(most), words.Seconds(most.LockoutS), name(least), other)
 }
 
 func queueing(r *result.Result) string {
@@ -185,7 +189,8 @@ func queueing(r *result.Result) string {
 		return ""
 	}
 	return fmt.Sprintf("%s served at most %s a second, against %s for %s, by holding requests for up to %s.",
-		name(most), words.Count(most.PeakServed), words.Count(spikiest.PeakServed), name(spikiest), words.Millis(most.Latency.Max))
+		name(most), words.Count(most.PeakServed), words.Count(spikiest.PeakServed), name(spikiest),
+		words.Millis(most.Latency.Max))
 }
 
 func successes(r *result.Result) string {

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"ratelimit/report/internal/words"
+	"ratelimit/report/words"
 )
 
 // markdown is the document for someone's docs, in GitHub's dialect.

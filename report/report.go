@@ -1,20 +1,30 @@
 // Package report writes a result as tables for a terminal, as Markdown or as CSV.
+//
+// It serves the ratelimit command; to limit requests in a program of your own,
+// see package limiters.
 package report
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"strings"
 
-	"ratelimit/report/internal/words"
+	"ratelimit/report/internal/heading"
 	"ratelimit/report/result"
+	"ratelimit/report/words"
 )
 
 // Link is a chart that a Markdown report shows.
 type Link struct{ Title, Path string }
 
+var errNoRuns = errors.New("the result has no runs")
+
 // WriteText writes the report for a terminal, in 80 columns.
 func WriteText(w io.Writer, r *result.Result) error {
+	if len(r.Runs) == 0 {
+		return errNoRuns
+	}
 	var out text
 	compose(&out, r)
 	return out.writeTo(w)
@@ -23,6 +33,9 @@ func WriteText(w io.Writer, r *result.Result) error {
 // WriteMarkdown writes the report ready to paste, with its charts and the
 // command that repeats it.
 func WriteMarkdown(w io.Writer, r *result.Result, charts []Link) error {
+	if len(r.Runs) == 0 {
+		return errNoRuns
+	}
 	out := markdown{charts: charts}
 	compose(&out, r)
 	out.list("Warnings", r.Warnings)
@@ -69,8 +82,8 @@ func (p *page) writeTo(w io.Writer) error {
 }
 
 func compose(d document, r *result.Result) {
-	common, own := words.Setting(r, r.Runs)
-	d.heading(words.ResultTitle(r), r.Description, common)
+	common, own := heading.Setting(r, r.Runs)
+	d.heading(heading.ResultTitle(r), r.Description, common)
 	if r.Tuning != nil {
 		composeTuning(d, r)
 		return
@@ -82,7 +95,7 @@ func compose(d document, r *result.Result) {
 		var setups []string
 		for i, run := range r.Runs {
 			if own[i] != "" {
-				setups = append(setups, words.TitleWithin(r, &run)+": "+own[i])
+				setups = append(setups, heading.TitleWithin(r, &run)+": "+own[i])
 			}
 		}
 		d.list("", setups)
@@ -102,7 +115,8 @@ func compose(d document, r *result.Result) {
 
 func composeTuning(d document, r *result.Result) {
 	t := table{
-		title:  fmt.Sprintf("The smallest limit that limits at most %s%% of %s", words.Number(r.Tuning.MaxPct), r.Tuning.Of),
+		title: fmt.Sprintf("The smallest limit that limits at most %s%% of %s",
+			words.Number(r.Tuning.MaxPct), r.Tuning.Of),
 		header: []string{"Run", "Limit", "Clients limited", "Requests limited", "Worst window"},
 	}
 	var commands []string
@@ -141,31 +155,6 @@ func CheckLine(c result.Check) string {
 		got = fmt.Sprintf("%s is %.10g", c.Figure, *c.Value)
 	}
 	return fmt.Sprintf("%s %s for %s: %s", c.Expect, verdict, c.Run, got)
-}
-
-func verification(r *result.Result, run *result.Run) (title string, lines []string) {
-	v := run.Verification
-	if v == nil {
-		return "", nil
-	}
-	title = "Verify: " + v.Verdict
-	if len(r.Runs) > 1 {
-		title += " for " + run.Name
-	}
-	lines = append(lines, v.Reasons...)
-	if v.Burst != nil {
-		lines = append(lines, "observed burst: "+words.Count(*v.Burst))
-	}
-	if v.RatePerS != nil {
-		lines = append(lines, fmt.Sprintf("observed sustained rate: %s a second (the policy has %s)",
-			words.Number(*v.RatePerS), words.Number(float64(run.Policy.Limit)/run.Policy.WindowS)))
-	}
-	if limited := run.Totals.Limited; limited > 0 && v.WithRetryAfter == 0 {
-		lines = append(lines, "Retry-After: not sent")
-	} else if limited > 0 {
-		lines = append(lines, fmt.Sprintf("Retry-After: sent with %s of %s rejections", words.Count(v.WithRetryAfter), words.Count(limited)))
-	}
-	return title, lines
 }
 
 // caveats are the reasons to doubt the figures. They go with the figures, and

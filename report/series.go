@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"ratelimit/report/internal/words"
 	"ratelimit/report/result"
+	"ratelimit/report/words"
 )
 
 // A series that is still longer than maxLines once folded is merged into about

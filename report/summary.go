@@ -4,12 +4,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
-	"github.com/dustin/go-humanize/english"
-
-	"ratelimit/report/internal/words"
 	"ratelimit/report/result"
+	"ratelimit/report/words"
 )
 
 const none = "–"
@@ -25,6 +22,11 @@ func runTable(title string, runs []result.Run, columns ...column) table {
 	for i, run := range runs {
 		t.rows[i] = []string{run.Name}
 	}
+	t.addColumns(runs, columns...)
+	return t
+}
+
+func (t *table) addColumns(runs []result.Run, columns ...column) {
 	for _, c := range columns {
 		if slices.ContainsFunc(runs, func(run result.Run) bool { return c.cell(&run) != none }) {
 			t.header = append(t.header, c.header)
@@ -33,7 +35,6 @@ func runTable(title string, runs []result.Run, columns ...column) table {
 			}
 		}
 	}
-	return t
 }
 
 func when(ok bool, cell string) string {
@@ -68,6 +69,10 @@ func summaryTable(r *result.Result) table {
 		column{"Rejected", func(run *result.Run) string { return words.Percent(run.Totals.LimitedPct()) }},
 		column{"Clients limited", func(run *result.Run) string { return when(r.Log != nil, part(run.Keys.Limited, run.Keys.Total)) }},
 		column{"Peak served/s", func(run *result.Run) string { return words.Count(run.PeakServed) }},
+	)
+	// Too wide for a page, it breaks between how much got through and how.
+	t.second = len(t.header)
+	t.addColumns(r.Runs,
 		column{"Worst window", func(run *result.Run) string {
 			if run.Policy.Limit == 0 {
 				return words.Count(run.WorstWindow)
@@ -79,7 +84,6 @@ func summaryTable(r *result.Result) table {
 		column{"Latency p99", func(run *result.Run) string { return when(run.Totals.OK > 0, words.Millis(run.Latency.P99)) }},
 		column{"Fairness", func(run *result.Run) string { return fairness(run.Traffic) }},
 	)
-	t.second = slices.Index(t.header, "Worst window")
 	return t
 }
 
@@ -92,15 +96,18 @@ func totalsTable(r *result.Result, run *result.Run) table {
 		}
 	}
 	c := run.Totals
-	add(true, "Totals", "%s sent: %s succeeded, %s rejected (%s), %s %s",
-		words.Count(c.Sent), words.Count(c.OK), words.Count(c.Limited), words.Percent(c.LimitedPct()), words.Count(c.Errors), english.PluralWord(int(c.Errors), "error", ""))
-	add(run.Keys.Total > 1, "Clients", "%s of %s were limited", part(run.Keys.Limited, run.Keys.Total), words.Count(run.Keys.Total))
+	add(true, "Totals", "%s sent: %s succeeded, %s rejected (%s), %s",
+		words.Count(c.Sent), words.Count(c.OK), words.Count(c.Limited), words.Percent(c.LimitedPct()),
+		words.Plural(c.Errors, "error"))
+	add(run.Keys.Total > 1, "Clients", "%s of %s were limited", part(run.Keys.Limited, run.Keys.Total),
+		words.Count(run.Keys.Total))
 	worst := words.Count(run.WorstWindow) + " served to one key in " + words.Seconds(run.Policy.WindowS)
 	if run.Policy.Limit > 0 {
 		worst += ", " + words.Ratio(run.WorstWindowRatio()) + " the limit of " + words.Count(run.Policy.Limit)
 	}
 	add(true, "Worst window", "%s", worst)
-	add(c.OK > 0 && (r.Log == nil || run.Latency.Max > 0), "Latency", "p50 %s, p99 %s, max %s", words.Millis(run.Latency.P50), words.Millis(run.Latency.P99), words.Millis(run.Latency.Max))
+	add(c.OK > 0 && (r.Log == nil || run.Latency.Max > 0), "Latency", "p50 %s, p99 %s, max %s",
+		words.Millis(run.Latency.P50), words.Millis(run.Latency.P99), words.Millis(run.Latency.Max))
 	add(run.LockoutS > 0, "Lockout", "%s of tries without a success, at the longest", words.Seconds(run.LockoutS))
 	add(run.Fairness != nil, "Fairness", "%s (1 is an equal share for every user)", fairness(run.Traffic))
 	return t
@@ -161,7 +168,7 @@ func aboutAccuracy(r *result.Result) (about bool) {
 		if run.Accuracy == nil {
 			return false
 		}
-		about = about || strings.HasSuffix(run.Algorithm, "-counter") || strings.HasSuffix(run.Algorithm, "-average")
+		about = about || run.AlgorithmTraits().Estimate
 	}
 	return about
 }
@@ -172,7 +179,8 @@ func groupTable(r *result.Result) table {
 		for _, g := range run.Groups {
 			c := g.Totals
 			t.rows = append(t.rows, []string{
-				run.Name, g.Name, words.Count(c.Sent), words.Count(c.OK), words.Count(c.Limited), words.Percent(c.LimitedPct()), words.Seconds(g.LockoutS),
+				run.Name, g.Name, words.Count(c.Sent), words.Count(c.OK), words.Count(c.Limited),
+				words.Percent(c.LimitedPct()), words.Seconds(g.LockoutS),
 			})
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/olekukonko/tablewriter/pkg/twwidth"
 	"github.com/olekukonko/tablewriter/tw"
 
-	"ratelimit/report/internal/words"
+	"ratelimit/report/words"
 )
 
 const (
@@ -66,21 +66,9 @@ var (
 	afterHyphen = regexp.MustCompile(`[^ -]*[ -]+|[^ -]+`)
 )
 
-// wrap breaks text between pieces, and inside one that is too long by itself.
-func wrap(text string, width int, pieces *regexp.Regexp) (lines []string) {
-	line := ""
-	for _, piece := range pieces.FindAllString(text, -1) {
-		if line != "" && twwidth.Width(strings.TrimSpace(line+piece)) > width {
-			lines, line = append(lines, strings.TrimSpace(line)), ""
-		}
-		for _, r := range piece {
-			if r != ' ' && twwidth.Width(line+string(r)) > width {
-				lines, line = append(lines, line), ""
-			}
-			line += string(r)
-		}
-	}
-	return append(lines, strings.TrimSpace(line))
+// wrap breaks text into lines of at most so many of a terminal's columns.
+func wrap(text string, width int, pieces *regexp.Regexp) []string {
+	return words.Wrap(text, pieces, func(line string) bool { return twwidth.Width(line) <= width })
 }
 
 // table splits one that is too wide into several, each with the labels again.

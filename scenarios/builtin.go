@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"ratelimit/report/words"
 )
 
 //go:embed *.yaml
@@ -24,9 +26,9 @@ func BuiltIns() (names []string) {
 
 // BuiltIn returns a built-in scenario's YAML.
 func BuiltIn(name string) ([]byte, error) {
-	data, err := builtIns.ReadFile(plainName(name) + ".yaml")
+	data, err := builtIns.ReadFile(words.Canonical(name) + ".yaml")
 	if err != nil {
-		return nil, Errorf("no built-in scenario is named %q; %s", name, Mend(name, BuiltIns()))
+		return nil, Errorf("no built-in scenario is named %q; %s", name, words.Advice(name, BuiltIns()))
 	}
 	return data, nil
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"ratelimit/limiters/redisstore"
+	"ratelimit/report/words"
 )
 
 const (
@@ -55,11 +56,8 @@ func (s *Setup) checkStore() error {
 	case s.Simulate:
 		return s.errorf("simulate", "cannot be used with a Redis store, since races need real time; run it live")
 	case !slices.Contains(s.Sync.Algorithms(), s.Policy.Algorithm):
-		var names []string
-		for _, a := range s.Sync.Algorithms() {
-			names = append(names, string(a))
-		}
-		return s.errorf("sync", "%s cannot serve %s; use --algo %s", s.Sync, s.Policy.Algorithm, either(names))
+		return s.errorf("sync", "%s cannot serve %s; use --algo %s",
+			s.Sync, s.Policy.Algorithm, words.Either(s.Sync.Algorithms()))
 	case len(s.Store) > 1 && !regional:
 		return s.errorf("store", "several URLs are for --sync regional; give one, with ?addr= for more nodes of a Cluster")
 	case len(s.Store) > 1 && len(s.Store) != s.Regions:
@@ -113,7 +111,7 @@ func (p *Plan) checkLoads() error {
 func (s *Settings) mostRequests() float64 {
 	g, roundTrip := s.group, min(s.Latency, s.Timeout).Seconds()
 	tries, perSecond := 1.0, g.Rate
-	if s.retries() {
+	if g.Retries() {
 		tries += float64(g.Retry.MaxRetries)
 	}
 	if g.Users > 0 {

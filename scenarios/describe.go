@@ -3,70 +3,58 @@ package scenarios
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 
-	"ratelimit/limiters/httplimit"
 	"ratelimit/limiters/redisstore"
 	"ratelimit/loadgen"
+	"ratelimit/report/words"
 )
-
-func count(n int, thing string) string {
-	return humanize.Comma(int64(n)) + " " + english.PluralWord(n, thing, "")
-}
-
-var unitAfterNumber = regexp.MustCompile(`(\d)([a-zµ]+)`)
-
-// timeWords is durationText as prose has it: "3 min" for "3m".
-func timeWords(d time.Duration) string {
-	words := unitAfterNumber.ReplaceAllString(durationText(d), "$1 $2 ")
-	return strings.TrimSpace(strings.ReplaceAll(words, " m ", " min "))
-}
 
 // LoadWords describes the run's clients.
 func (s *Setup) LoadWords() string {
 	if len(s.Load.Groups) == 1 {
 		return s.GroupWords(0)
 	}
-	return fmt.Sprintf("%s on %s", count(len(s.Load.Groups), "client group"), count(s.Load.Keys(), "key"))
+	return words.Plural(len(s.Load.Groups), "client group") + " on " + words.Plural(s.Load.Keys(), "key")
 }
 
 // GroupWords describes one group of the run's clients.
-func (s *Setup) GroupWords(i int) string {
+func (s *Setup) GroupWords(i int) string { return strings.Join(s.GroupPhrases(i), ", ") }
+
+// GroupPhrases is GroupWords in parts: who sends, and then each of their habits.
+func (s *Setup) GroupPhrases(i int) []string {
 	g := s.Load.Groups[i]
-	var words string
+	var text string
 	switch {
 	case g.Rate == 1:
-		words = "1 request a second"
+		text = "1 request a second"
 	case g.Rate > 0:
-		words = humanize.Commaf(g.Rate) + " requests a second"
+		text = humanize.Commaf(g.Rate) + " requests a second"
 	case g.Pace == 0:
-		words = count(g.Users, "user") + " flat out"
+		text = words.Plural(g.Users, "user") + " flat out"
 	default:
-		words = count(g.Users, "user") + " sending every " + timeWords(g.Pace)
+		text = words.Plural(g.Users, "user") + " sending every " + words.Duration(g.Pace)
 	}
 	if g.Rate > 0 && g.Poisson {
-		words += " (Poisson)"
+		text += " (Poisson)"
 	}
-	parts := []string{words + " on " + count(g.Keys, "key")}
+	parts := []string{text + " on " + words.Plural(g.Keys, "key")}
 	if g.Profile != loadgen.Fixed {
 		parts = append(parts, string(g.Profile)+" profile")
 	}
 	if g.Start > 0 || g.Stop < s.Duration {
-		parts = append(parts, "from "+timeWords(g.Start)+" to "+timeWords(g.Stop))
+		parts = append(parts, "from "+words.Duration(g.Start)+" to "+words.Duration(g.Stop))
 	}
-	if g.Retry.Strategy != httplimit.NoRetry {
-		parts = append(parts, fmt.Sprintf("up to %s (%s)", count(g.Retry.MaxRetries, "retry"), g.Retry.Strategy))
+	if g.Retries() {
+		parts = append(parts, fmt.Sprintf("up to %s (%s)", words.Plural(g.Retry.MaxRetries, "retry"), g.Retry.Strategy))
 	}
 	if g.ClientLimit > 0 {
 		parts = append(parts, "holding to "+strconv.FormatFloat(g.ClientLimit, 'f', -1, 64)+" a second")
 	}
-	return strings.Join(parts, ", ")
+	return parts
 }
 
 // SetupWords describes where the limiter is, unless it is alone and in memory.
@@ -74,22 +62,22 @@ func (s *Settings) SetupWords() string {
 	var parts []string
 	switch {
 	case s.Gateway:
-		parts = append(parts, "a gateway before "+count(s.Nodes, "server"))
+		parts = append(parts, "a gateway before "+words.Plural(s.Nodes, "server"))
 	case s.Nodes > 1 && s.Redis():
-		parts = append(parts, count(s.Nodes, "server"))
+		parts = append(parts, words.Plural(s.Nodes, "server"))
 	case s.Nodes > 1:
-		parts = append(parts, count(s.Nodes, "server")+" with a limiter each")
+		parts = append(parts, words.Plural(s.Nodes, "server")+" with a limiter each")
 	}
 	if s.Redis() {
 		if s.Regions > 1 {
-			parts = append(parts, count(s.Regions, "region"))
+			parts = append(parts, words.Plural(s.Regions, "region"))
 			if s.StoreLatency > 0 {
-				parts[len(parts)-1] += " " + timeWords(s.StoreLatency) + " apart"
+				parts[len(parts)-1] += " " + words.Duration(s.StoreLatency) + " apart"
 			}
 		}
 		mode := string(s.Sync)
 		if s.Sync == redisstore.Regional {
-			mode += ", every " + timeWords(s.SyncEvery)
+			mode += ", every " + words.Duration(s.SyncEvery)
 		}
 		if s.Given("on-store-error") {
 			mode += ", " + s.OnStoreError + " on error"
@@ -113,7 +101,8 @@ func (s *Settings) TargetWords() string {
 // ServeCommand returns the command that enforces the run's policy.
 func (s *Settings) ServeCommand() string {
 	p := s.Policy
-	command := fmt.Sprintf("ratelimit serve --algo %s --limit %d --window %s", p.Algorithm, p.Limit, durationText(p.Window))
+	command := fmt.Sprintf("ratelimit serve --algo %s --limit %d --window %s",
+		p.Algorithm, p.Limit, words.DurationFlag(p.Window))
 	if p.Algorithm.HasBurst() && p.Capacity() != p.Limit {
 		command += fmt.Sprint(" --burst ", p.Burst)
 	}
@@ -123,9 +112,9 @@ func (s *Settings) ServeCommand() string {
 // PolicyWords describes the run's policy.
 func (s *Settings) PolicyWords() string {
 	p := s.Policy
-	words := fmt.Sprintf("%s, %d per %s", p.Algorithm, p.Limit, timeWords(p.Window))
+	text := fmt.Sprintf("%s, %d per %s", p.Algorithm, p.Limit, words.Duration(p.Window))
 	if p.Algorithm.HasBurst() {
-		words += fmt.Sprint(", burst ", p.Capacity())
+		text += fmt.Sprint(", burst ", p.Capacity())
 	}
-	return words
+	return text
 }

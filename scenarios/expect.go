@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"ratelimit/report/result"
+	"ratelimit/report/words"
 )
 
 // Expectation is a comparison that one of a run's figures must satisfy.
@@ -25,7 +26,7 @@ func parseExpectation(s *Settings, text string) error {
 	}
 	figure := strings.TrimPrefix(strings.ReplaceAll(strings.ToLower(match[1]), "-", "_"), "totals.")
 	if names := result.FigureNames(); !slices.Contains(names, figure) {
-		return fmt.Errorf("unknown figure %.40q; %s", match[1], Mend(figure, names))
+		return fmt.Errorf("unknown figure %.40q; %s", match[1], words.Advice(figure, names))
 	}
 	digits := match[3]
 	if strings.HasSuffix(figure, "pct") {

@@ -11,9 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/agnivade/levenshtein"
-
 	"ratelimit/limiters"
+	"ratelimit/report/words"
 )
 
 // parser reads a field's text into Settings.
@@ -24,65 +23,22 @@ type parser struct {
 	bare, list bool
 }
 
-// plainName is a name in the one spelling that the program uses.
-func plainName(name string) string {
-	return strings.NewReplacer("_", "-", " ", "-").Replace(strings.ToLower(strings.TrimSpace(name)))
-}
-
-// otherNames are what other load tools call our settings.
-var otherNames = map[string]string{
-	"rate": "rps", "qps": "rps", "users": "vus", "concurrency": "vus", "connections": "vus", "algorithm": "algo", "algorithms": "algo",
-}
-
-// Mend says what the user may have meant by an unknown name: the nearest
-// choices, or else all of them.
-func Mend(name string, choices []string) string {
-	name = plainName(name[:min(len(name), 100)])
-	if ours, ok := otherNames[strings.TrimLeft(name, "-")]; ok {
-		for _, c := range choices {
-			if ours == strings.TrimLeft(c, "-") {
-				return "did you mean " + c + "?"
-			}
-		}
-	}
-	var near []string
-	best := 1 + len(name)/4
-	for _, c := range choices {
-		distance := levenshtein.ComputeDistance(name, plainName(c))
-		if len(name) > 2 && strings.Contains(plainName(c), name) {
-			distance = min(distance, 2)
-		}
-		if distance < best {
-			near, best = nil, distance
-		}
-		if distance == best {
-			near = append(near, c)
-		}
-	}
-	if len(near) > 0 && len(near) <= 3 {
-		return "did you mean " + either(near) + "?"
-	}
-	return "use " + either(choices)
-}
-
-func either(names []string) string {
-	if len(names) < 2 {
-		return strings.Join(names, "")
-	}
-	return strings.Join(names[:len(names)-1], ", ") + " or " + names[len(names)-1]
-}
+// Mend says what the user may have meant by an unknown name.
+//
+// Deprecated: use words.Advice.
+func Mend(name string, choices []string) string { return words.Advice(name, choices) }
 
 // oneOf makes f a choice between names, of which the first is the default.
 func oneOf[T ~string](f Field, set func(*Settings, T), choices ...T) Field {
 	for _, c := range choices {
 		f.Choices = append(f.Choices, string(c))
 	}
-	f.Placeholder, f.Default, f.Help = "NAME", f.Choices[0], f.Help+": "+either(f.Choices)
+	f.Placeholder, f.Default, f.Help = "NAME", f.Choices[0], f.Help+": "+words.Either(f.Choices)
 	f.parse = func(s *Settings, text string) error {
-		if !slices.Contains(f.Choices, plainName(text)) {
-			return fmt.Errorf("unknown value %.40q; %s", text, Mend(text, f.Choices))
+		if !slices.Contains(f.Choices, words.Canonical(text)) {
+			return fmt.Errorf("unknown value %.40q; %s", text, words.Advice(text, f.Choices))
 		}
-		set(s, T(plainName(text)))
+		set(s, T(words.Canonical(text)))
 		return nil
 	}
 	return f
@@ -91,9 +47,9 @@ func oneOf[T ~string](f Field, set func(*Settings, T), choices ...T) Field {
 var algorithmList = parser{list: true, parse: func(s *Settings, text string) error {
 	s.algorithms = nil
 	for name := range strings.SplitSeq(strings.TrimRight(text, ", "), ",") {
-		a, err := limiters.ParseAlgorithm(plainName(name))
+		a, err := limiters.ParseAlgorithm(words.Canonical(name))
 		if err != nil {
-			return fmt.Errorf("unknown algorithm %.40q; %s", name, Mend(name, algorithmNames()))
+			return fmt.Errorf("unknown algorithm %.40q; %s", name, words.Advice(name, algorithmNames()))
 		}
 		if !slices.Contains(s.algorithms, a) {
 			s.algorithms = append(s.algorithms, a)
@@ -165,7 +121,7 @@ func share(field func(*Settings) *int64) parser {
 
 func boolean(field func(*Settings) *bool) parser {
 	return parser{bare: true, parse: func(s *Settings, text string) error {
-		switch plainName(text) {
+		switch words.Canonical(text) {
 		case "true", "yes", "on", "1":
 			*field(s) = true
 		case "false", "no", "off", "0":
@@ -213,20 +169,7 @@ func parseDuration(text string, low, high time.Duration) (time.Duration, error) 
 	case err != nil || daysErr != nil:
 		return 0, fmt.Errorf("%.40q is not a duration; write it as 500ms, 30s, 5m, 2h or 7d", text)
 	case hours > high/24 || d > high || d+24*hours < low || d+24*hours > high:
-		return 0, fmt.Errorf("%s is out of range; use %s to %s", text, durationText(low), durationText(high))
+		return 0, fmt.Errorf("%s is out of range; use %s to %s", text, words.DurationFlag(low), words.DurationFlag(high))
 	}
 	return d + 24*hours, nil
-}
-
-// durationText writes a duration as a flag would take it, in its largest whole unit.
-func durationText(d time.Duration) string {
-	for _, unit := range []struct {
-		size, from time.Duration
-		name       string
-	}{{24 * time.Hour, 24 * time.Hour, "d"}, {time.Hour, time.Hour, "h"}, {time.Minute, 2 * time.Minute, "m"}, {time.Second, 0, "s"}} {
-		if d%unit.size == 0 && d >= unit.from {
-			return strconv.FormatInt(int64(d/unit.size), 10) + unit.name
-		}
-	}
-	return d.String()
 }

@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 
+	"ratelimit/report/words"
+
 	"github.com/redis/rueidis"
 	"golang.org/x/net/http/httpguts"
 )
@@ -96,7 +98,7 @@ func parseListen(s *Settings, text string) error {
 
 func parseKey(s *Settings, text string) error {
 	kind, name, _ := strings.Cut(text, ":")
-	switch kind, name = plainName(kind), strings.TrimSpace(name); {
+	switch kind, name = words.Canonical(kind), strings.TrimSpace(name); {
 	case (kind == "ip" || kind == "global") && name == "":
 		s.Key = kind
 	case kind == "header" && httpguts.ValidHeaderFieldName(name):
@@ -130,7 +132,7 @@ func splitStores(text string) []string {
 }
 
 func parseStore(s *Settings, text string) error {
-	if name := plainName(text); name == MemoryStore || name == PrivateRedis {
+	if name := words.Canonical(text); name == MemoryStore || name == PrivateRedis {
 		s.Store = []string{name}
 		return nil
 	}

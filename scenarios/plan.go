@@ -9,6 +9,7 @@ import (
 
 	"ratelimit/limiters"
 	"ratelimit/loadgen"
+	"ratelimit/report/words"
 )
 
 // Plan is a checked scenario, with every default filled in.
@@ -35,6 +36,9 @@ type Setup struct {
 // Plan checks the scenario as a whole. Its errors are *Error, but for a body
 // file that cannot be read.
 func (sc *Scenario) Plan() (*Plan, error) {
+	if commandNames[sc.command] == "" {
+		return nil, Errorf("the scenario has no command; make it with New or Load")
+	}
 	top := merge(sc.top, sc.flags)
 	runs, err := sc.runLayers(top.settings())
 	if err != nil {
@@ -56,11 +60,15 @@ func (sc *Scenario) Plan() (*Plan, error) {
 	if sc.command == Bench {
 		p.Name = p.Runs[0].Name
 	}
-	p.Warnings, p.Command, p.Scenario = sc.warnings(p), sc.commandLine(), sc.json(p)
+	p.Warnings = sc.warnings(p)
+	p.Command = sc.commandLine()
+	p.Scenario = sc.json(p)
 	return p, nil
 }
 
-var commandNames = map[Command]string{Bench: "bench", Compare: "compare", Run: "run", Serve: "serve", Replay: "replay", Tune: "tune"}
+var commandNames = map[Command]string{
+	Bench: "bench", Compare: "compare", Run: "run", Serve: "serve", Replay: "replay", Tune: "tune",
+}
 
 // runLayers returns the scenario's runs, or else one for each algorithm.
 func (sc *Scenario) runLayers(top *Settings) ([]layer, error) {
@@ -85,13 +93,16 @@ func (sc *Scenario) runLayers(top *Settings) ([]layer, error) {
 	return runs, nil
 }
 
-// defaultAlgorithms are those fit to deploy that the store can serve.
+// DefaultAlgorithm is the one that runs where none is named.
+const DefaultAlgorithm = limiters.TokenBucket
+
+// defaultAlgorithms are those of a usual comparison that the store can serve.
 func (s *Settings) defaultAlgorithms() []limiters.Algorithm {
 	all := limiters.Algorithms()
 	if s.Redis() {
 		all = s.Sync.Algorithms()
 	}
-	return slices.DeleteFunc(all, func(a limiters.Algorithm) bool { return a == limiters.SlidingWindowAverage })
+	return slices.DeleteFunc(all, func(a limiters.Algorithm) bool { return !a.Traits().Default })
 }
 
 func (s *Settings) defaultName() string {
@@ -119,7 +130,7 @@ func (sc *Scenario) setup(run layer) (*Setup, error) {
 	if len(s.algorithms) > 1 {
 		return nil, s.errorf("algo", "a run has one algorithm; give each its own entry in runs")
 	}
-	s.Policy.Algorithm = append(s.algorithms, limiters.TokenBucket)[0]
+	s.Policy.Algorithm = append(s.algorithms, DefaultAlgorithm)[0]
 	switch {
 	case !s.Policy.Algorithm.HasBurst():
 		s.Policy.Burst = 0
@@ -164,18 +175,21 @@ func (sc *Scenario) addLoad(s *Setup, run layer) error {
 			g.Users, g.Pace = 0, 0
 		}
 		if client.find("keys") != nil {
-			g.FirstKey, nextKey = nextKey, nextKey+g.Keys
+			g.FirstKey = nextKey
+			nextKey += g.Keys
 		}
 		if g.Stop != 0 && g.Stop <= g.Start {
-			return settings.errorf("stop", "is not after the start, %s; make it later", durationText(g.Start))
+			return settings.errorf("stop", "is not after the start, %s; make it later", words.DurationFlag(g.Start))
 		}
 		// A group that a shortened run never reaches is idle, and gets a warning.
 		g.Stop = max(g.Start, min(cmp.Or(g.Stop, s.Duration), s.Duration))
-		s.groups, s.Load.Groups = append(s.groups, settings), append(s.Load.Groups, *g)
+		s.groups = append(s.groups, settings)
+		s.Load.Groups = append(s.Load.Groups, *g)
 		s.GroupNames = append(s.GroupNames, cmp.Or(client.name, fmt.Sprint("group-", i+1)))
 	}
 	if !slices.ContainsFunc(s.Load.Groups, func(g loadgen.Group) bool { return g.Start < g.Stop }) {
-		return s.groups[0].errorf("start", "no client starts before the run ends at %s; lengthen the duration", durationText(s.Duration))
+		return s.groups[0].errorf("start", "no client starts before the run ends at %s; lengthen the duration",
+			words.DurationFlag(s.Duration))
 	}
 	return nil
 }

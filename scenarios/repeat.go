@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"slices"
 
+	"ratelimit/report/words"
+
 	"al.essio.dev/pkg/shellescape"
 )
 
@@ -21,20 +23,20 @@ func (v *value) shown() []string {
 
 // commandLine returns the command that repeats the scenario.
 func (sc *Scenario) commandLine() string {
-	words := append([]string{"ratelimit", commandNames[sc.command]}, sc.arguments...)
+	line := append([]string{"ratelimit", commandNames[sc.command]}, sc.arguments...)
 	for _, v := range sc.flags.values {
 		for _, text := range v.shown() {
 			switch flag := "--" + v.field.Name; {
 			case v.field.Placeholder != "":
-				words = append(words, flag, text)
+				line = append(line, flag, text)
 			case text == "true":
-				words = append(words, flag)
+				line = append(line, flag)
 			default:
-				words = append(words, flag+"="+text)
+				line = append(line, flag+"="+text)
 			}
 		}
 	}
-	return shellescape.QuoteCommand(words)
+	return shellescape.QuoteCommand(line)
 }
 
 // object is a JSON object that is built a field at a time.
@@ -103,9 +105,9 @@ func (l layer) object() object {
 		for _, f := range l.faults {
 			fault := object{}
 			put(fault, "kind", f.Kind)
-			put(fault, "start", durationText(f.Start))
+			put(fault, "start", words.DurationFlag(f.Start))
 			if f.Stop > 0 {
-				put(fault, "stop", durationText(f.Stop))
+				put(fault, "stop", words.DurationFlag(f.Stop))
 			}
 			faults = append(faults, fault)
 		}

@@ -1,6 +1,9 @@
 // Package scenarios turns flags and YAML into a checked plan of runs, and holds
 // the built-in scenarios. A scenario's field and a flag are one thing under one
 // name, defined once in Fields.
+//
+// It serves the ratelimit command; to limit requests in a program of your own,
+// see package limiters.
 package scenarios
 
 import (
@@ -10,7 +13,6 @@ import (
 	"time"
 
 	"ratelimit/limiters"
-	"ratelimit/limiters/httplimit"
 	"ratelimit/limiters/redisstore"
 	"ratelimit/loadgen"
 )
@@ -90,7 +92,7 @@ type Settings struct {
 func (s *Settings) Given(field string) bool { return s.given[field] != nil }
 
 // Redis reports whether the limiter's state is in Redis.
-func (s *Settings) Redis() bool { return s.Store[0] != MemoryStore }
+func (s *Settings) Redis() bool { return len(s.Store) > 0 && s.Store[0] != MemoryStore }
 
 // Limiters returns how many limiters the run's requests are dealt to.
 func (s *Settings) Limiters() int {
@@ -99,5 +101,3 @@ func (s *Settings) Limiters() int {
 	}
 	return s.Nodes
 }
-
-func (s *Settings) retries() bool { return s.group.Retry.Strategy != httplimit.NoRetry }

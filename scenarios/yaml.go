@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"ratelimit/report/result"
+	"ratelimit/report/words"
 )
 
 const (
@@ -84,7 +85,7 @@ func (r reader) pairs(n *yaml.Node, what string, visit func(name string, at orig
 	}
 	seen := map[string]bool{}
 	for pair := range slices.Chunk(n.Content, 2) {
-		name, at := strings.TrimLeft(plainName(pair[0].Value), "-"), r.at(pair[0])
+		name, at := strings.TrimLeft(words.Canonical(pair[0].Value), "-"), r.at(pair[0])
 		if seen[name] {
 			return at.errorf(name, "is set twice; keep one")
 		}
@@ -113,7 +114,7 @@ func (r reader) layer(n *yaml.Node, place level, extra map[string]func(*yaml.Nod
 		case f == nil || f.Commands&Run == 0:
 			return unknownField(name, at)
 		case f.deepest < place:
-			return at.errorf(name, "cannot be set in %s; move it to %s", places[place], either(places[:f.deepest+1]))
+			return at.errorf(name, "cannot be set in %s; move it to %s", places[place], words.Either(places[:f.deepest+1]))
 		}
 		texts, err := r.texts(n, f, at)
 		if err != nil {
@@ -137,13 +138,10 @@ func unknownField(name string, at origin) error {
 			known = append(known, f.Name)
 		}
 	}
-	mend := Mend(name, known)
-	if !strings.HasSuffix(mend, "?") {
-		mend = "the fields are the flags in `ratelimit run --help`"
-	}
+	advice := words.AdviceOr(name, known, "the fields are the flags in `ratelimit run --help`")
 	// Only the first word: a header that lacks its quotes can end up here.
 	name, _, _ = strings.Cut(name, ":")
-	return at.errorf(name[:min(len(name), 40)], "unknown field; %s", mend)
+	return at.errorf(name[:min(len(name), 40)], "unknown field; %s", advice)
 }
 
 func (r reader) layers(n *yaml.Node, field string, place level, most int) (layers []layer, err error) {
@@ -207,13 +205,13 @@ func (r reader) faults(n *yaml.Node) ([]Fault, error) {
 		err := r.pairs(item, "a fault", func(name string, at origin, n *yaml.Node) (err error) {
 			switch name {
 			case "kind":
-				f.Kind = plainName(n.Value)
+				f.Kind = words.Canonical(n.Value)
 			case "start":
 				f.Start, err = parseDuration(n.Value, 0, maxTime)
 			case "stop":
 				f.Stop, err = parseDuration(n.Value, 0, maxTime)
 			default:
-				err = errors.New("unknown field of a fault; " + Mend(name, []string{"kind", "start", "stop"}))
+				err = errors.New("unknown field of a fault; " + words.Advice(name, []string{"kind", "start", "stop"}))
 			}
 			if err != nil {
 				return at.errorf(name, "%v", err)
@@ -224,7 +222,7 @@ func (r reader) faults(n *yaml.Node) ([]Fault, error) {
 		case err != nil:
 			return nil, err
 		case !slices.Contains(kinds, f.Kind):
-			return nil, f.origin.errorf("kind", "unknown fault %.40q; %s", f.Kind, Mend(f.Kind, kinds))
+			return nil, f.origin.errorf("kind", "unknown fault %.40q; %s", f.Kind, words.Advice(f.Kind, kinds))
 		case f.Kind == result.Outage && f.Stop <= f.Start:
 			return nil, f.origin.errorf("stop", "an outage must stop after it starts; give it a later stop")
 		case f.Kind == result.LoseCounters && f.Stop != 0:

@@ -1,4 +1,7 @@
 // Package accesslog reads the requests in access logs, JSON lines and CSV files.
+//
+// It serves the ratelimit command; to limit requests in a program of your own,
+// see package limiters.
 package accesslog
 
 import (
@@ -9,7 +12,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/dustin/go-humanize/english"
+	"ratelimit/report/words"
 )
 
 // MaxRequests is the most that Read accepts.
@@ -30,6 +33,8 @@ type Options struct {
 	// A field is a column's name, or a dotted path in JSON. The KeyField
 	// "none" gives all requests one key.
 	TimeField, KeyField, CostField string
+	// Spread has Read call Log.Spread.
+	Spread bool
 }
 
 // Fields names those that were read from a file.
@@ -67,6 +72,8 @@ type Log struct {
 	WholeSeconds bool
 	Skipped      int64
 	Warnings     []string
+	// Notes say what was taken for granted.
+	Notes []string
 
 	hugeCosts []int64
 }
@@ -81,6 +88,9 @@ func (l *Log) Cost(r Request) int64 {
 
 // Read reads the sources. It fails if one of them is mostly unusable.
 func Read(ctx context.Context, sources []Source, o Options) (*Log, error) {
+	if len(sources) == 0 {
+		return nil, errors.New("there is no log to read")
+	}
 	c := newCollector(o)
 	if err := c.readAll(ctx, sources); err != nil {
 		return nil, err
@@ -91,13 +101,27 @@ func Read(ctx context.Context, sources []Source, o Options) (*Log, error) {
 	l := c.log
 	l.Requests = sortByTime(l.Requests)
 	if l.Skipped > 0 {
-		l.warn("skipped %d of %d lines that are not requests: %s", l.Skipped, l.Skipped+c.count, strings.Join(c.examples, "; "))
+		l.warn("skipped %s of %s lines that are not requests: %s",
+			words.Count(l.Skipped), words.Count(l.Skipped+c.count), strings.Join(c.examples, "; "))
 	}
 	if c.keyless > 0 {
-		l.warn("%s is missing from %s; the key is then the address, or \"-\" without one", cmp.Or(o.KeyField, "the client"), english.Plural(int(c.keyless), "request", ""))
+		l.warn("%s is missing from %s; the key is then the address, or \"-\" without one", cmp.Or(o.KeyField, "the client"),
+			words.Plural(c.keyless, "request"))
 	}
 	l.findStrays(c.earliest, c.latest)
 	l.noteSharedNetworks()
+	for _, f := range l.Fields {
+		// An access log's own two fields need no mention.
+		if usual := f.Time == "time" && f.Key == "client"; !usual && f.Key != "" && (o.TimeField == "" || o.KeyField == "") {
+			l.Notes = append(l.Notes, fmt.Sprintf(
+				"times are from %.40q and clients from %.40q; --time-field and --key-field choose others", f.Time, f.Key))
+		}
+	}
+	if o.Spread && l.WholeSeconds {
+		l.Spread()
+	} else if o.Spread {
+		l.warn("--spread has no effect: the log's stamps have fractions of a second")
+	}
 	return l, nil
 }
 

@@ -3,12 +3,11 @@ package metrics
 import (
 	"context"
 	"math"
-	"strconv"
 	"sync"
 	"time"
 
-	"ratelimit/limiters"
 	"ratelimit/loadgen/internal/agenda"
+	"ratelimit/loadgen/testlimiter"
 	"ratelimit/report/result"
 )
 
@@ -59,14 +58,15 @@ type decisions struct {
 
 	decided, admitted, admittedExactly int64
 	accuracy                           result.Accuracy
-	exact                              *limiters.Memory
+	exact                              *testlimiter.Limiter
 }
 
 func (s *decisions) init(c Config) (err error) {
+	s.Config = c
 	// A replay's stray dates may be long before its start.
-	s.Config, s.now, s.second = c, math.MinInt64, math.MinInt64
+	s.now, s.second = math.MinInt64, math.MinInt64
 	if c.Overshoot {
-		s.exact, err = limiters.NewMemory(c.Policy, limiters.WithClock(func() time.Time { return time.Unix(0, int64(s.now)) }))
+		s.exact, err = testlimiter.New(c.Policy)
 	}
 	return err
 }
@@ -87,7 +87,8 @@ func (s *decisions) inOrder(d Decision) {
 		}
 	}
 	if s.exact != nil {
-		if e, err := s.exact.Allow(context.Background(), strconv.Itoa(d.Key), d.Cost); err == nil && e.Allowed {
+		e, err := s.exact.Decide(context.Background(), time.Unix(0, int64(s.now)), d.Key, d.Cost)
+		if err == nil && e.Allowed {
 			s.admittedExactly++
 		}
 	}
@@ -121,7 +122,7 @@ func (s *decisions) serve(at time.Duration, d Decision) {
 	if !d.Late {
 		at = min(at-d.Hold, s.Duration-1) + d.Hold
 	}
-	if row := int(max(0, at) / s.Step); row < maxRows {
+	if row := int(max(0, at) / s.step()); row < maxRows {
 		s.served = grown(s.served, row+1)
 		s.served[row]++
 	}

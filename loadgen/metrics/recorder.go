@@ -2,6 +2,9 @@
 // It keeps counters and histograms, and no list of requests.
 //
 // Times are durations since the start of the run.
+//
+// It serves the ratelimit command; to limit requests in a program of your own,
+// see package limiters.
 package metrics
 
 import (
@@ -50,7 +53,7 @@ type Config struct {
 	Policy limiters.Policy
 	// Requests are sent before Duration, and let go before Horizon.
 	Duration, Horizon time.Duration
-	// Step is the length of a row, in whole seconds.
+	// Step is the length of a row, in whole seconds; 0 is one.
 	Step time.Duration
 	// Groups is the number of client groups; a lone group is not reported apart.
 	Groups int
@@ -66,12 +69,14 @@ type Config struct {
 	Overshoot bool
 }
 
+func (c *Config) step() time.Duration { return max(c.Step, time.Second) }
+
 // Recorder gathers one run. It is safe for concurrent use.
 type Recorder struct {
 	config Config
 
 	mu       sync.Mutex
-	all      *tally
+	all      tally
 	groups   []*tally
 	causes   map[string]int64
 	schedule result.Schedule
@@ -82,7 +87,7 @@ type Recorder struct {
 
 // New returns an empty Recorder.
 func New(c Config) (*Recorder, error) {
-	r := &Recorder{config: c, all: new(tally), causes: map[string]int64{}}
+	r := &Recorder{config: c}
 	for len(r.groups) < c.Groups && c.Groups > 1 {
 		r.groups = append(r.groups, new(tally))
 	}
@@ -95,7 +100,7 @@ func (r *Recorder) Row(s *Sample) int {
 	if s.Sent-s.Due > LateAfter {
 		at = s.Sent
 	}
-	return int(max(0, min(at, r.config.Duration-1)) / r.config.Step)
+	return int(max(0, min(at, r.config.Duration-1)) / r.config.step())
 }
 
 // Requests records finished requests.
@@ -114,6 +119,9 @@ func (r *Recorder) add(s *Sample) {
 		r.groups[s.Group].add(s, row, r.config.Operations)
 	}
 	if s.Outcome == Failed {
+		if r.causes == nil {
+			r.causes = map[string]int64{}
+		}
 		r.causes[s.Cause]++
 	}
 	if lag := s.Sent - s.Due; lag > 0 {
@@ -165,9 +173,10 @@ func (r *Recorder) Finish(sentFor time.Duration) result.Run {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	c := r.config
-	run := result.Run{DurationS: sentFor.Seconds(), StepS: int64(c.Step / time.Second), Traffic: r.all.traffic(c.Operations)}
+	run := result.Run{DurationS: sentFor.Seconds(), StepS: int64(c.step() / time.Second)}
+	run.Traffic = r.all.traffic(c.Operations)
 	served := r.decisions.finish(&run)
-	rows := max(1, int((sentFor+c.Step-1)/c.Step), len(r.all.rows), len(served))
+	rows := max(1, int((sentFor+c.step()-1)/c.step()), len(r.all.rows), len(served))
 	run.Series = r.all.series(rows, run.StepS)
 	for i, n := range served {
 		run.Series[i].Served = n
@@ -190,9 +199,9 @@ const maxRows = 4000
 // Step returns the row length that keeps a run of that duration within 3,600 rows.
 func Step(duration time.Duration) time.Duration {
 	need := duration / 3600
-	for _, seconds := range []time.Duration{1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200} {
-		if seconds*time.Second >= need {
-			return seconds * time.Second
+	for _, seconds := range result.RoundSteps() {
+		if step := time.Duration(seconds) * time.Second; step >= need {
+			return step
 		}
 	}
 	const day = 24 * time.Hour

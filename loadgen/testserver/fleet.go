@@ -1,9 +1,15 @@
+// Package testserver runs the real net/http servers that an experiment loads.
+//
+// It serves the ratelimit command; to limit requests in a program of your own,
+// see package limiters.
 package testserver
 
 import (
 	"net/http"
 	"net/url"
 	"slices"
+
+	"ratelimit/limiters/gateway"
 )
 
 const loopback = "127.0.0.1:0"
@@ -15,15 +21,15 @@ type Limit = func(http.Handler) http.Handler
 type Fleet struct {
 	// URLs are where clients send.
 	URLs    []*url.URL
-	servers []*Server
-	proxy   *Proxy
+	servers []*gateway.Server
+	proxy   *gateway.Proxy
 }
 
 // StartNodes starts one server behind each limit.
 func StartNodes(limits []Limit) (*Fleet, error) {
 	f := new(Fleet)
 	for _, limit := range limits {
-		if err := f.add(limit(OK())); err != nil {
+		if err := f.add(limit(gateway.OK())); err != nil {
 			return nil, err
 		}
 	}
@@ -36,17 +42,19 @@ func StartGateway(limit Limit, nodes int) (*Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	f.proxy, f.URLs = NewProxy(f.URLs...), nil
+	f.proxy = gateway.NewProxy(f.URLs...)
+	f.URLs = nil
 	return f, f.add(limit(f.proxy))
 }
 
 func (f *Fleet) add(handler http.Handler) error {
-	s, err := Listen(loopback, handler)
+	s, err := gateway.Listen(loopback, handler)
 	if err != nil {
 		f.Close()
 		return err
 	}
-	f.servers, f.URLs = append(f.servers, s), append(f.URLs, s.URL)
+	f.servers = append(f.servers, s)
+	f.URLs = append(f.URLs, s.URL)
 	return nil
 }
 

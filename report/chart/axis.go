@@ -6,8 +6,8 @@ import (
 
 	"gonum.org/v1/plot"
 
-	"ratelimit/report/internal/words"
 	"ratelimit/report/result"
+	"ratelimit/report/words"
 )
 
 // axis runs from 0 to max, with round ticks.
@@ -94,9 +94,9 @@ func rateAxis(successes, all float64, steps int) axis {
 func timeAxis(seconds float64, steps int, log *result.Log) axis {
 	const minute, hour, day = 60, 3600, 86400
 	step := day * roundStep(seconds/day/float64(steps))
-	for _, round := range []float64{1, 2, 5, 10, 15, 30, minute, 2 * minute, 5 * minute, 10 * minute, 15 * minute, 30 * minute, hour, 2 * hour, 3 * hour, 6 * hour, 12 * hour, day} {
-		if round*float64(steps) >= seconds {
-			step = round
+	for _, round := range result.RoundSteps() {
+		if float64(round)*float64(steps) >= seconds {
+			step = float64(round)
 			break
 		}
 	}

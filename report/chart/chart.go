@@ -1,9 +1,13 @@
 // Package chart draws a result's charts, as PNG or SVG. The same result always
 // gives the same bytes.
+//
+// It serves the ratelimit command; to limit requests in a program of your own,
+// see package limiters.
 package chart
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"image/png"
 	"io"
@@ -13,7 +17,7 @@ import (
 	"gonum.org/v1/plot/vg/vgimg"
 	"gonum.org/v1/plot/vg/vgsvg"
 
-	"ratelimit/report/internal/words"
+	"ratelimit/report/internal/heading"
 	"ratelimit/report/result"
 )
 
@@ -36,8 +40,11 @@ type body interface {
 
 // All returns a result's main chart, and then one for each run if it has several.
 func All(r *result.Result) []Chart {
-	common, own := words.Setting(r, r.Runs)
-	main := Chart{Title: words.ResultTitle(r), subtitle: common}
+	if len(r.Runs) == 0 {
+		return nil
+	}
+	common, own := heading.Setting(r, r.Runs)
+	main := Chart{Title: heading.ResultTitle(r), subtitle: common}
 	switch {
 	case r.Tuning != nil:
 		main.body = curves{r}
@@ -51,10 +58,11 @@ func All(r *result.Result) []Chart {
 	for i := range r.Runs {
 		run := &r.Runs[i]
 		p := newPanel(r, run)
-		p.name, p.note = words.TitleWithin(r, run), noteOf(run, own[i])
+		p.name, p.note = heading.TitleWithin(r, run), noteOf(run, own[i])
 		panels = append(panels, p)
-		subtitle, _ := words.Setting(r, r.Runs[i:i+1])
-		charts = append(charts, Chart{Title: words.Title(run), Run: run.Name, subtitle: subtitle, body: newGrid(r, runPanels(r, run))})
+		subtitle, _ := heading.Setting(r, r.Runs[i:i+1])
+		charts = append(charts, Chart{Title: heading.Title(run), Run: run.Name, subtitle: subtitle,
+			body: newGrid(r, runPanels(r, run))})
 	}
 	charts[0].body = newGrid(r, panels)
 	return charts
@@ -62,7 +70,10 @@ func All(r *result.Result) []Chart {
 
 // Write draws the chart as "png" or "svg".
 func (c Chart) Write(w io.Writer, format string) error {
-	head := newHeading(c.Title, c.subtitle, c.body.legend())
+	if c.body == nil {
+		return errors.New("the chart is empty; get one from All")
+	}
+	head := newMasthead(c.Title, c.subtitle, c.body.legend())
 	height := head.height() + c.body.height() + margin/2
 	paint := func(surface vg.CanvasSizer) {
 		canvas := draw.New(surface)
@@ -85,7 +96,8 @@ func (c Chart) Write(w io.Writer, format string) error {
 		}
 		// Without a fallback, a reader who lacks the font would get a serif.
 		// Arial and Helvetica have its widths.
-		_, err := w.Write(bytes.ReplaceAll(svg.Bytes(), []byte(`"font-family:Liberation Sans;`), []byte(`"font-family:Liberation Sans,Arial,Helvetica,sans-serif;`)))
+		_, err := w.Write(bytes.ReplaceAll(svg.Bytes(), []byte(`"font-family:Liberation Sans;`),
+			[]byte(`"font-family:Liberation Sans,Arial,Helvetica,sans-serif;`)))
 		return err
 	}
 	return fmt.Errorf("unknown chart format %q", format)

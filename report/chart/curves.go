@@ -8,8 +8,8 @@ import (
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
-	"ratelimit/report/internal/words"
 	"ratelimit/report/result"
+	"ratelimit/report/words"
 )
 
 // curves is a tuning: the share limited against the limit, a line for each run.
@@ -33,7 +33,8 @@ func curveStyle(i int) (draw.LineStyle, draw.GlyphStyle) {
 		{faint, 2, []vg.Length{2, 3}, draw.CrossGlyph{}, 5},
 	}
 	s := styles[i%len(styles)]
-	return draw.LineStyle{Color: s.color, Width: s.width, Dashes: s.dashes}, draw.GlyphStyle{Color: s.color, Shape: s.shape, Radius: s.radius}
+	return draw.LineStyle{Color: s.color, Width: s.width, Dashes: s.dashes},
+		draw.GlyphStyle{Color: s.color, Shape: s.shape, Radius: s.radius}
 }
 
 func (t curves) height() vg.Length { return 380 }

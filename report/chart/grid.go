@@ -7,8 +7,8 @@ import (
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
-	"ratelimit/report/internal/words"
 	"ratelimit/report/result"
+	"ratelimit/report/words"
 )
 
 // grid is panels on shared axes.

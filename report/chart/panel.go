@@ -10,8 +10,8 @@ import (
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
-	"ratelimit/report/internal/words"
 	"ratelimit/report/result"
+	"ratelimit/report/words"
 )
 
 const (
@@ -113,7 +113,8 @@ func (p *panel) measure(merge int, per float64, counted bool) {
 // tell apart or, as on a real server, unknown.
 func (p *panel) placeEdges(seconds float64, most int, log *result.Log) {
 	window := p.run.Policy.WindowS
-	if p.run.URL != "" || !strings.Contains(p.run.Algorithm, "window") || seconds/window > float64(most) {
+	traits := p.run.AlgorithmTraits()
+	if p.run.URL != "" || (!traits.Aligned && !traits.Exact) || seconds/window > float64(most) {
 		return
 	}
 	first := window

@@ -12,7 +12,7 @@ import (
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
-	"ratelimit/report/internal/words"
+	"ratelimit/report/words"
 )
 
 const (

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"ratelimit/report/words"
 )
 
 // Figures returns the run's numbers by the names that expectations use.
@@ -77,5 +79,6 @@ func (r *Run) Lag() string {
 	if s == nil || (s.Unsent == 0 && s.Late*100 <= r.Totals.Sent) {
 		return ""
 	}
-	return fmt.Sprintf("the load generator fell behind its schedule: %d sent late, by up to %.0f ms, and %d never sent", s.Late, s.MaxLagMS, s.Unsent)
+	return fmt.Sprintf("the load generator fell behind its schedule: %s sent late, by up to %s, and %s never sent",
+		words.Count(s.Late), words.Millis(s.MaxLagMS), words.Count(s.Unsent))
 }

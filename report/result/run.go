@@ -1,15 +1,28 @@
 package result
 
+import (
+	"math"
+	"strconv"
+	"time"
+
+	"ratelimit/limiters"
+)
+
 // Run is one set-up under one load.
 type Run struct {
 	Name string `json:"name"`
 	// Algorithm is empty, and the limit 0, for a URL whose policy was not given.
 	Algorithm string `json:"algorithm"`
 	Policy    Policy `json:"policy"`
-	// Load and Setup are in words, for headings.
-	Load  string `json:"load"`
-	Setup string `json:"setup,omitempty"`
-	URL   string `json:"url,omitempty"`
+	// Traits may be nil; Run.AlgorithmTraits is the way to read them.
+	Traits *Traits `json:"traits,omitempty"`
+	// Load and Setup are in words, for headings. Where Load goes on to the
+	// clients' habits, such as retries, Senders and Habits are its two parts.
+	Load    string `json:"load"`
+	Senders string `json:"senders,omitempty"`
+	Habits  string `json:"habits,omitempty"`
+	Setup   string `json:"setup,omitempty"`
+	URL     string `json:"url,omitempty"`
 	// DurationS is for how long requests were sent.
 	DurationS float64 `json:"duration_s"`
 	// SharedKey is whether the limiter charged all clients to one key.
@@ -40,6 +53,39 @@ type Policy struct {
 	WindowS float64 `json:"window_s"`
 	Burst   int64   `json:"burst"`
 }
+
+// Window returns WindowS as the whole microseconds that it was.
+func (p Policy) Window() time.Duration {
+	return time.Duration(math.Round(p.WindowS*1e6)) * time.Microsecond
+}
+
+// Traits is limiters.Traits, saved so that a result of an algorithm which the
+// reader does not know is still drawn rightly.
+type Traits struct {
+	HasBurst      bool `json:"has_burst,omitempty"`
+	Queues        bool `json:"queues,omitempty"`
+	Aligned       bool `json:"aligned,omitempty"`
+	Exact         bool `json:"exact,omitempty"`
+	Estimate      bool `json:"estimate,omitempty"`
+	WeighsCurrent bool `json:"weighs_current,omitempty"`
+	Deployable    bool `json:"deployable,omitempty"`
+	Default       bool `json:"default,omitempty"`
+}
+
+// AlgorithmTraits returns the run's traits, which for a file without them are
+// those of the algorithm that it names.
+func (r *Run) AlgorithmTraits() Traits {
+	if r.Traits != nil {
+		return *r.Traits
+	}
+	return Traits(limiters.Algorithm(r.Algorithm).Traits())
+}
+
+// TimeoutCause is the key of Run.ErrorCauses for requests that were not answered in time.
+const TimeoutCause = "timeout"
+
+// StatusCause is the key of Run.ErrorCauses for answers with an unexpected status.
+func StatusCause(status int) string { return "status " + strconv.Itoa(status) }
 
 // Traffic is what a set of clients saw.
 type Traffic struct {

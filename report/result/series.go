@@ -15,16 +15,27 @@ func Merged(series []Row, n int) (merged []Row) {
 	return merged
 }
 
+const minute, hour, day = 60, 3600, 86400
+
+// RoundSteps lists the seconds, up to a day, that a row, a bar or a tick may cover.
+func RoundSteps() []int64 {
+	return []int64{
+		1, 2, 5, 10, 15, 30,
+		minute, 2 * minute, 5 * minute, 10 * minute, 15 * minute, 30 * minute,
+		hour, 2 * hour, 3 * hour, 6 * hour, 12 * hour, day,
+	}
+}
+
 // MergeFactor returns how many rows to merge so that at most the given number
 // are left, each of a round length.
 func MergeFactor(rows int, stepS int64, most int) int {
 	need := int64((rows + most - 1) / most)
-	for _, seconds := range []int64{1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400} {
+	for _, seconds := range RoundSteps() {
 		if seconds%stepS == 0 && seconds/stepS >= need {
 			return int(seconds / stepS)
 		}
 	}
-	if perDay := 86400 / stepS; perDay > 0 {
+	if perDay := day / stepS; perDay > 0 {
 		need = (need + perDay - 1) / perDay * perDay
 	}
 	return int(need)
@@ -32,5 +43,6 @@ func MergeFactor(rows int, stepS int64, most int) int {
 
 // Queues reports whether the run's limiter held requests into later rows.
 func (r *Run) Queues() bool {
-	return r.Algorithm == "leaky-bucket" && slices.ContainsFunc(r.Series, func(row Row) bool { return row.Served != row.OK })
+	servedLater := func(row Row) bool { return row.Served != row.OK }
+	return r.AlgorithmTraits().Queues && slices.ContainsFunc(r.Series, servedLater)
 }

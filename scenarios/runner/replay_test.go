@@ -83,9 +83,11 @@ func TestBunchedStampsBringAWarningOnlyWhereTheyMatter(t *testing.T) {
 	if res, _ := replay(t, log, "limit=10 window=1h"); warned(res, "--spread") {
 		t.Errorf("a slow limit: %q", res.Warnings)
 	}
-	log.Spread()
 	if res, _ := replay(t, log, quick+" spread=true"); res.Runs[0].Totals.Limited != 0 || warned(res, "--spread") {
 		t.Errorf("spread: %+v, %q", res.Runs[0].Totals, res.Warnings)
+	}
+	if !log.Bunched() {
+		t.Error("the caller's log was changed")
 	}
 }
 

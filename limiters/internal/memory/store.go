@@ -21,7 +21,7 @@ const (
 	searchBudget = 1 << 16
 )
 
-// OwnClock, in place of a time, has a Store read its clock.
+// OwnClock stands in for a time, and has a Store read its clock.
 const OwnClock = math.MinInt64
 
 // Store is the keys of one policy. It is safe for concurrent use.

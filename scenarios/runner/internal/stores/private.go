@@ -62,7 +62,8 @@ func startServer(ctx context.Context) (*server, error) {
 		program, err = exec.LookPath("valkey-server")
 	}
 	if err != nil {
-		return nil, errors.New("--store redis needs redis-server or valkey-server on PATH; install one (apt install redis-server, brew install valkey), or give a redis:// URL")
+		return nil, errors.New("--store redis needs redis-server or valkey-server on PATH; " +
+			"install one (apt install redis-server, brew install valkey), or give a redis:// URL")
 	}
 	s := &server{exited: make(chan struct{})}
 	if s.address, err = freeAddress(); err != nil {
@@ -73,9 +74,12 @@ func startServer(ctx context.Context) (*server, error) {
 		return nil, err
 	}
 	host, port, _ := net.SplitHostPort(s.address)
-	command := exec.Command(program, "--bind", host, "--port", port, "--save", "", "--appendonly", "no", "--dir", s.dir, "--loglevel", "warning")
+	command := exec.Command(program, "--bind", host, "--port", port, "--save", "", "--appendonly", "no", "--dir",
+		s.dir, "--loglevel", "warning")
 	var output bytes.Buffer
-	command.Stdout, command.Stderr, command.SysProcAttr, command.WaitDelay = &output, &output, childAttributes(), time.Second
+	command.Stdout, command.Stderr = &output, &output
+	command.SysProcAttr = childAttributes()
+	command.WaitDelay = time.Second
 	if err := command.Start(); err != nil {
 		_ = os.RemoveAll(s.dir)
 		return nil, err

@@ -13,8 +13,8 @@ import (
 
 	"github.com/redis/rueidis"
 
+	"ratelimit/limiters"
 	"ratelimit/limiters/redisstore"
-	"ratelimit/scenarios"
 )
 
 // Redis is one run's store.
@@ -23,42 +23,44 @@ type Redis struct {
 	// longer the store is cut off.
 	Outage func() time.Duration
 
-	settings *scenarios.Settings
-	urls     []string // one, or one for each region
-	prefix   string
+	config Config
+	urls   []string // one, or one for each region
+	prefix string
 	// borrowed is whether the keys are an experiment's, on a server of the user's.
 	borrowed bool
 	clients  []rueidis.Client
-	limiters []*redisstore.Limiter
+	opened   []*redisstore.Limiter
 }
 
-// Open returns the store that the settings name. An experiment gets a prefix of
-// its own, and leaves no key behind.
-func Open(ctx context.Context, s *scenarios.Settings, private *Private, experiment bool) (r *Redis, err error) {
-	r = &Redis{settings: s, urls: s.Store, prefix: s.StorePrefix}
-	if experiment {
-		r.prefix, r.borrowed = "ratelimit-experiment:"+rand.Text(), true
+// Open returns the Redis that c names.
+func Open(ctx context.Context, c Config) (r *Redis, err error) {
+	r = &Redis{config: c, urls: c.URLs, prefix: c.Prefix}
+	if c.Prefix == "" {
+		r.prefix = "ratelimit-experiment:" + rand.Text()
+		r.borrowed = c.Kind == UsersRedis
 	}
-	if s.Store[0] == scenarios.PrivateRedis {
+	if c.Kind == PrivateRedis {
 		servers := 1
-		if s.Sync == redisstore.Regional {
-			servers = s.Regions
+		if c.Sync == redisstore.Regional {
+			servers = c.Regions
 		}
-		r.urls, err = private.urls(ctx, servers)
-		r.borrowed = false
+		r.urls, err = c.Private.urls(ctx, servers)
 	}
 	return r, err
 }
 
 // Limiter returns a limiter for a node in a region, counted from 0. It has
 // connections of its own, as a real node would.
-func (r *Redis) Limiter(ctx context.Context, region int, opts ...redisstore.Option) (*redisstore.Limiter, error) {
-	s, home := r.settings, 0
-	opts = append(opts, redisstore.WithPrefix(r.prefix), redisstore.WithSync(s.Sync), redisstore.WithSyncEvery(s.SyncEvery))
-	if s.Sync == redisstore.Regional {
+func (r *Redis) Limiter(
+	ctx context.Context, p limiters.Policy, region int, opts ...redisstore.Option,
+) (*redisstore.Limiter, error) {
+	c, home := r.config, 0
+	opts = append(opts,
+		redisstore.WithPrefix(r.prefix), redisstore.WithSync(c.Sync), redisstore.WithSyncEvery(c.SyncEvery))
+	if c.Sync == redisstore.Regional {
 		home = region
 		peers := map[string]rueidis.Client{}
-		for other := range s.Regions {
+		for other := range c.Regions {
 			if other != region {
 				peer, err := r.connect(ctx, region, other)
 				if err != nil {
@@ -73,11 +75,11 @@ func (r *Redis) Limiter(ctx context.Context, region int, opts ...redisstore.Opti
 	if err != nil {
 		return nil, err
 	}
-	l, err := redisstore.New(client, s.Policy, opts...)
+	l, err := redisstore.New(client, p, opts...)
 	if err != nil {
 		return nil, err
 	}
-	r.limiters = append(r.limiters, l)
+	r.opened = append(r.opened, l)
 	// A free question loads the script, and finds a user who may not run it.
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
@@ -96,9 +98,9 @@ func (r *Redis) connect(ctx context.Context, from, to int) (rueidis.Client, erro
 		return nil, err
 	}
 	r.clients = append(r.clients, client)
-	l := &link{Client: client, outage: r.Outage}
+	l := &distantClient{Client: client, outage: r.Outage}
 	if from != to {
-		l.latency = r.settings.StoreLatency
+		l.latency = r.config.Latency
 	}
 	if l.outage == nil {
 		if l.latency == 0 {
@@ -135,7 +137,7 @@ func dial(ctx context.Context, address string) (rueidis.Client, error) {
 
 // Conflicts adds up the CAS conflicts of the run's limiters.
 func (r *Redis) Conflicts() (n int64) {
-	for _, l := range r.limiters {
+	for _, l := range r.opened {
 		n += l.Conflicts()
 	}
 	return n
@@ -180,13 +182,13 @@ func (r *Redis) removeFrom(ctx context.Context, node, client rueidis.Client) err
 
 // Close stops the limiters, and removes an experiment's keys from the user's server.
 func (r *Redis) Close() error {
-	for _, l := range r.limiters {
+	for _, l := range r.opened {
 		l.Close()
 	}
 	for _, client := range r.clients {
 		client.Close()
 	}
-	if !r.borrowed || r.limiters == nil {
+	if !r.borrowed || r.opened == nil {
 		return nil
 	}
 	if err := r.RemoveKeys(context.Background()); err != nil {

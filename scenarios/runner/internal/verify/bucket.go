@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"ratelimit/limiters"
 	"ratelimit/loadgen/metrics"
 )
 
@@ -87,7 +86,7 @@ func (h *history) judgeQueue() string {
 		}
 	}
 	slices.Sort(answers)
-	gap, leaky := h.window/h.limit, h.policy.Algorithm == limiters.LeakyBucket
+	gap, leaky := h.window/h.limit, h.traits.Queues
 	turn, longestHold := math.Inf(-1), 0.0
 	for i, s := range h.admitted.list {
 		turn = max(turn+gap*(1-drift), s.from)

@@ -51,6 +51,7 @@ func (s spans) possibly(from, to float64) float64 {
 // history is one key's requests.
 type history struct {
 	policy   limiters.Policy
+	traits   limiters.Traits
 	requests []Request // by Sent
 	// charged is the admitted and the failed, which may have been admitted too.
 	admitted, charged spans
@@ -63,6 +64,7 @@ type history struct {
 
 func newHistory(p limiters.Policy, requests []Request) *history {
 	h := &history{policy: p, requests: requests, limit: float64(p.Limit), window: p.Window.Seconds()}
+	h.traits = p.Algorithm.Traits()
 	latest := h.latestDecisions()
 	var admitted, charged []span
 	for i, r := range requests {
@@ -102,7 +104,7 @@ func (h *history) latestDecisions() []float64 {
 		switch second := int(r.Sent); {
 		case r.Outcome == metrics.Limited:
 			nextRejection = min(nextRejection, r.Done)
-		case r.Outcome == metrics.OK && h.policy.Algorithm == limiters.LeakyBucket:
+		case r.Outcome == metrics.OK && h.traits.Queues:
 			// A held request's answer says little. But it joined the queue before
 			// a later request was turned away, give or take a stall.
 			stall := max(stalls[second-1], stalls[second], stalls[second+1])
@@ -155,17 +157,20 @@ func (h *history) observe() {
 	if unsure {
 		return
 	}
-	if h.policy.Algorithm.HasBurst() && atOnce > 0 {
+	if h.traits.HasBurst && atOnce > 0 {
 		// Less what was refilled on the way to the first rejection.
 		refilled := rate * ((lastAtOnce+firstRejection.Sent)/2 - h.requests[0].Sent)
-		atOnce = max(1, math.Round(atOnce+0.48-refilled))
+		// That rejection found less than a token, so on average half of one. Just
+		// under a half keeps a burst that met no refill from being rounded up.
+		const leftOver = 0.48
+		atOnce = max(1, math.Round(atOnce+leftOver-refilled))
 	}
 	h.burst = new(int64(atOnce))
 }
 
 // shortestCycle is the least time over which a rate means anything.
 func (h *history) shortestCycle() float64 {
-	if h.policy.Algorithm.HasBurst() {
+	if h.traits.HasBurst {
 		return 2 * slack
 	}
 	return 0.9 * h.window

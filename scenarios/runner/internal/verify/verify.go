@@ -17,6 +17,7 @@ import (
 
 	"ratelimit/limiters"
 	"ratelimit/loadgen/metrics"
+	"ratelimit/loadgen/testlimiter"
 	"ratelimit/report/result"
 )
 
@@ -54,7 +55,10 @@ func Check(p limiters.Policy, requests []Request, rows int) (*result.Verificatio
 		if h.rate != nil {
 			rates = append(rates, *h.rate)
 		}
-		phase, reasons := h.judge()
+		phase, reasons, err := h.judge()
+		if err != nil {
+			return nil, err
+		}
 		if reasons != nil && v.Reasons == nil {
 			v.Verdict, v.Reasons = result.Mismatch, reasons
 		}
@@ -64,7 +68,7 @@ func Check(p limiters.Policy, requests []Request, rows int) (*result.Verificatio
 	}
 	v.Burst, v.RatePerS = median(bursts), median(rates)
 
-	switch blur := int64(2 * slack / p.Window.Seconds() * float64(p.Limit)); {
+	switch unseen := int64(2 * slack / p.Window.Seconds() * float64(p.Limit)); {
 	case v.Verdict == result.Mismatch && rejections == 0:
 		v.Reasons = append(v.Reasons, "nothing was rejected; if the server rejects with another status than 429, name it with --limited-status")
 	case v.Verdict == result.Mismatch && len(byKey) > 1:
@@ -78,8 +82,8 @@ func Check(p limiters.Policy, requests []Request, rows int) (*result.Verificatio
 			mend += ", and raise --timeout if requests timed out in a queue"
 		}
 		v.Verdict, v.Reasons = result.Inconclusive, []string{"the answers fit, but the limit was not seen to refill twice, so the sustained rate is unknown; " + mend}
-	case blur > 0:
-		v.Reasons = []string{fmt.Sprintf("at this rate, timing hides a difference in burst of about %d", blur)}
+	case unseen > 0:
+		v.Reasons = []string{fmt.Sprintf("at this rate, timing hides a difference in burst of about %d", unseen)}
 	}
 	return v, nil
 }
@@ -94,32 +98,33 @@ func median[T int64 | float64](values []T) *T {
 
 // judge returns where the server's windows seem to start, and what the policy
 // cannot explain.
-func (h *history) judge() (phase float64, reasons []string) {
-	switch h.policy.Algorithm {
-	case limiters.TokenBucket, limiters.LeakyBucket:
+func (h *history) judge() (phase float64, reasons []string, err error) {
+	switch {
+	case h.traits.HasBurst:
 		reasons = h.judgeBucket()
-	case limiters.SlidingWindowLog:
+	case h.traits.Exact:
 		reasons = h.judgeLog()
-	default:
+	case h.traits.Aligned:
 		phase, reasons = h.judgeCounter()
+	default:
+		return 0, nil, fmt.Errorf("%s cannot be verified", h.policy.Algorithm)
 	}
 	if reason := h.judgeQueue(); reason != "" {
 		reasons = append(reasons, reason)
 	}
-	return phase, reasons
+	return phase, reasons, nil
 }
 
 // addExpected adds what an exact limiter admits of the same requests. It is for
 // the chart, and has no say in the verdict.
 func (h *history) addExpected(rows []int64, phase float64) error {
-	var now float64
-	l, err := limiters.NewMemory(h.policy, limiters.WithClock(func() time.Time { return time.Unix(0, int64((now-phase)*1e9)) }))
+	l, err := testlimiter.New(h.policy)
 	if err != nil {
 		return err
 	}
 	for _, r := range h.requests {
-		now = r.Sent
-		if d, err := l.Allow(context.Background(), "", 1); err == nil && d.Allowed {
+		now := time.Unix(0, int64((r.Sent-phase)*1e9))
+		if d, err := l.Decide(context.Background(), now, 0, 1); err == nil && d.Allowed {
 			rows[r.Row]++
 		}
 	}

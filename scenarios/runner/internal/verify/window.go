@@ -3,8 +3,6 @@ package verify
 import (
 	"fmt"
 	"math"
-
-	"ratelimit/limiters"
 )
 
 func (h *history) judgeLog() (reasons []string) {
@@ -26,7 +24,7 @@ func (h *history) judgeLog() (reasons []string) {
 // all the answers.
 func (h *history) judgeCounter() (phase float64, reasons []string) {
 	step := max(0.002, h.window/30_000)
-	c := counterCheck{history: h, blur: step/2 + drift*h.requests[len(h.requests)-1].Done}
+	c := counterCheck{history: h, margin: step/2 + drift*h.requests[len(h.requests)-1].Done}
 	for ; phase < h.window; phase += step {
 		if c.fits(phase) {
 			// The middle of the starts that fit is the best guess for the chart.
@@ -37,7 +35,7 @@ func (h *history) judgeCounter() (phase float64, reasons []string) {
 			return (phase + last) / 2, nil
 		}
 	}
-	phase, c.suspect = h.requests[0].Sent-2*slack-c.blur, 0
+	phase, c.suspect = h.requests[0].Sent-2*slack-c.margin, 0
 	c.fits(phase)
 	what := "rejected a request at %.2f s that the policy admits"
 	if c.suspect < len(h.admitted.list) {
@@ -48,8 +46,8 @@ func (h *history) judgeCounter() (phase float64, reasons []string) {
 
 type counterCheck struct {
 	*history
-	// blur widens every span, for the starts between those tried and for drift.
-	blur float64
+	// margin widens every span, for the starts between those tried and for drift.
+	margin float64
 	// suspect numbers the request that failed last, among the admitted and then
 	// the rejected. The next start nearly always fails on it too, so it goes first.
 	suspect int
@@ -75,9 +73,9 @@ func (c *counterCheck) fits(phase float64) bool {
 
 // explains reports whether some instant in s gives the answer that the server gave.
 func (c *counterCheck) explains(phase float64, s span, admitted bool) bool {
-	w, b := c.window, c.blur
+	w, b := c.window, c.margin
 	startOf := func(t float64) float64 { return phase + math.Floor((t-phase)/w)*w }
-	if admitted && c.policy.Algorithm != limiters.SlidingWindowAverage {
+	if admitted && !c.traits.WeighsCurrent {
 		// These two never pass the limit, so ask when the request has surely counted.
 		start := startOf(s.to + b)
 		return c.load(c.admitted.surely(start-w+b, start-b), c.admitted.surely(start+b, s.to), s.to+b-start) <= c.limit
@@ -102,11 +100,11 @@ func (c *counterCheck) explains(phase float64, s span, admitted bool) bool {
 
 func (c *counterCheck) load(previous, current, into float64) float64 {
 	share := into / c.window
-	switch c.policy.Algorithm {
-	case limiters.SlidingWindowCounter:
+	if c.traits.WeighsCurrent {
+		current *= share
+	}
+	if c.traits.Estimate {
 		return previous*(1-share) + current
-	case limiters.SlidingWindowAverage:
-		return previous*(1-share) + current*share
 	}
 	return current
 }

@@ -1,4 +1,4 @@
-package testserver
+package gateway
 
 import (
 	"context"
@@ -56,6 +56,10 @@ func NewProxy(upstreams ...*url.URL) *Proxy {
 }
 
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if len(p.upstreams) == 0 {
+		http.Error(w, "the proxy has no upstream", http.StatusBadGateway)
+		return
+	}
 	// The limiter's headers are put aside until the final answer. Left here,
 	// they would be doubled by the upstream's own, or lost after a 100 Continue.
 	ctx := context.WithValue(r.Context(), ownHeadersKey{}, maps.Clone(w.Header()))

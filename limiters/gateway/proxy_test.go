@@ -1,4 +1,4 @@
-package testserver_test
+package gateway_test
 
 import (
 	"bufio"
@@ -11,13 +11,13 @@ import (
 
 	"go.uber.org/goleak"
 
-	"ratelimit/loadgen/testserver"
+	"ratelimit/limiters/gateway"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func listen(t *testing.T, handler http.HandlerFunc) *testserver.Server {
-	s, err := testserver.Listen("127.0.0.1:0", handler)
+func listen(t *testing.T, handler http.HandlerFunc) *gateway.Server {
+	s, err := gateway.Listen("127.0.0.1:0", handler)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -25,9 +25,9 @@ func listen(t *testing.T, handler http.HandlerFunc) *testserver.Server {
 	return s
 }
 
-// gateway returns a proxy with a header of its own, as a limiter would set.
-func gateway(t *testing.T, upstream *testserver.Server, trusted ...netip.Prefix) *testserver.Server {
-	proxy := testserver.NewProxy(upstream.URL)
+// proxyBefore returns a proxy with a header of its own, as a limiter would set.
+func proxyBefore(t *testing.T, upstream *gateway.Server, trusted ...netip.Prefix) *gateway.Server {
+	proxy := gateway.NewProxy(upstream.URL)
 	proxy.TrustedProxies = trusted
 	t.Cleanup(proxy.Close)
 	return listen(t, func(w http.ResponseWriter, r *http.Request) {
@@ -37,7 +37,7 @@ func gateway(t *testing.T, upstream *testserver.Server, trusted ...netip.Prefix)
 }
 
 // post calls use with the answer.
-func post(t *testing.T, to *testserver.Server, header http.Header, use func(*http.Response)) {
+func post(t *testing.T, to *gateway.Server, header http.Header, use func(*http.Response)) {
 	req, _ := http.NewRequest(http.MethodPost, to.URL.String(), strings.NewReader("body"))
 	req.Header, req.Close = header, true
 	resp, err := http.DefaultClient.Do(req)
@@ -50,7 +50,7 @@ func post(t *testing.T, to *testserver.Server, header http.Header, use func(*htt
 
 func TestAStreamOutlastsAShutdown(t *testing.T) {
 	finish := make(chan struct{})
-	g := gateway(t, listen(t, func(w http.ResponseWriter, r *http.Request) {
+	g := proxyBefore(t, listen(t, func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		_, _ = io.WriteString(w, "first\n")
 		_ = http.NewResponseController(w).Flush()
@@ -78,9 +78,9 @@ func TestHeadersThroughTheProxy(t *testing.T) {
 		w.Header().Set("X-Ratelimit-Limit", "999")
 		w.Header().Set("Seen", r.Header.Get("X-Forwarded-For"))
 	})
-	for want, g := range map[string]*testserver.Server{
-		"127.0.0.1":            gateway(t, upstream),
-		"192.0.2.1, 127.0.0.1": gateway(t, upstream, netip.MustParsePrefix("127.0.0.0/8")),
+	for want, g := range map[string]*gateway.Server{
+		"127.0.0.1":            proxyBefore(t, upstream),
+		"192.0.2.1, 127.0.0.1": proxyBefore(t, upstream, netip.MustParsePrefix("127.0.0.0/8")),
 	} {
 		post(t, g, http.Header{"X-Forwarded-For": {"192.0.2.1"}, "Expect": {"100-continue"}}, func(resp *http.Response) {
 			if resp.Header.Get("Seen") != want || strings.Join(resp.Header.Values("X-Ratelimit-Limit"), ",") != "60" {
@@ -92,7 +92,7 @@ func TestHeadersThroughTheProxy(t *testing.T) {
 
 func TestADeadUpstreamIs502(t *testing.T) {
 	upstream := listen(t, nil)
-	g := gateway(t, upstream)
+	g := proxyBefore(t, upstream)
 	upstream.Close()
 	post(t, g, http.Header{}, func(resp *http.Response) {
 		if resp.StatusCode != http.StatusBadGateway || resp.Header.Get("X-Ratelimit-Limit") != "60" {

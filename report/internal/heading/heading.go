@@ -1,4 +1,5 @@
-package words
+// Package heading names a result and its runs, and says what they have in common.
+package heading
 
 import (
 	"cmp"
@@ -7,6 +8,7 @@ import (
 	"strings"
 
 	"ratelimit/report/result"
+	"ratelimit/report/words"
 )
 
 // Title names a run, and its algorithm if the name does not.
@@ -22,7 +24,7 @@ func Title(run *result.Run) string {
 
 // TitleWithin is Title, less an algorithm that the result's own title has.
 func TitleWithin(r *result.Result, run *result.Run) string {
-	if ResultTitle(r) == r.Name+": "+run.Algorithm {
+	if len(r.Runs) > 1 && countAlgorithms(r) == 1 && r.Runs[0].URL == "" {
 		return run.Name
 	}
 	return Title(run)
@@ -30,54 +32,41 @@ func TitleWithin(r *result.Result, run *result.Run) string {
 
 // ResultTitle names a whole result.
 func ResultTitle(r *result.Result) string {
-	algorithms := map[string]bool{}
-	for i := range r.Runs {
-		algorithms[r.Runs[i].Algorithm] = true
-	}
 	first := &r.Runs[0]
 	switch {
 	case len(r.Runs) == 1 && r.Name == first.Name:
 		return Title(first)
-	case len(algorithms) == 1:
+	case countAlgorithms(r) == 1:
 		return r.Name + ": " + cmp.Or(first.URL, first.Algorithm)
 	}
-	return fmt.Sprintf("%s: %d algorithms", r.Name, len(algorithms))
+	return fmt.Sprintf("%s: %d algorithms", r.Name, countAlgorithms(r))
+}
+
+func countAlgorithms(r *result.Result) int {
+	algorithms := map[string]bool{}
+	for i := range r.Runs {
+		algorithms[r.Runs[i].Algorithm] = true
+	}
+	return len(algorithms)
 }
 
 // facts describes a run in a fixed number of parts, of which some may be empty.
 func facts(r *result.Result, run *result.Run) []string {
 	var limit, burst string
 	if p := run.Policy; p.Limit > 0 && r.Tuning == nil { // there the limits are the result
-		limit = Count(p.Limit)
+		limit = words.Count(p.Limit)
 		if r.Log != nil && r.Log.CostField != "" {
 			limit += " " + r.Log.CostField
 		}
-		limit += " per " + window(p.WindowS)
+		limit += " per " + words.Duration(p.Window())
 		if run.URL != "" && run.Algorithm != "" {
 			limit = "expected: " + run.Algorithm + ", " + limit
 		}
 	}
 	if run.Policy.Burst > 0 && (r.Tuning == nil || run.Policy.Burst != run.Policy.Limit) {
-		burst = "burst " + Count(run.Policy.Burst)
+		burst = "burst " + words.Count(run.Policy.Burst)
 	}
-	senders, habits, _ := strings.Cut(run.Load, ", ")
-	return []string{limit, burst, run.Setup, senders, habits, "for " + Seconds(run.DurationS)}
-}
-
-// window is exact, since it is a setting and not a measurement.
-func window(seconds float64) string {
-	for _, unit := range []struct {
-		size, from float64
-		name       string
-	}{{86400, 86400, "d"}, {3600, 3600, "h"}, {60, 120, "min"}} {
-		if n := seconds / unit.size; seconds >= unit.from && n == float64(int64(n)) {
-			return fmt.Sprintf("%.0f %s", n, unit.name)
-		}
-	}
-	if seconds < 1 {
-		return fmt.Sprintf("%.6g ms", seconds*1000)
-	}
-	return fmt.Sprintf("%.14g s", seconds)
+	return []string{limit, burst, run.Setup, cmp.Or(run.Senders, run.Load), run.Habits, "for " + words.Seconds(run.DurationS)}
 }
 
 // Setting returns in words the policy and load that the runs have in common,
@@ -94,7 +83,8 @@ func Setting(r *result.Result, runs []result.Run) (common string, own []string) 
 		shared[burstPart] = cmp.Or(shared[burstPart], f[burstPart])
 	}
 	for part := range shared {
-		if slices.ContainsFunc(all, func(f []string) bool { return f[part] != shared[part] && (part != burstPart || f[part] != "") }) {
+		differs := func(f []string) bool { return f[part] != shared[part] && (part != burstPart || f[part] != "") }
+		if slices.ContainsFunc(all, differs) {
 			shared[part] = ""
 			continue
 		}

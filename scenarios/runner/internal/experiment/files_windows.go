@@ -1,4 +1,4 @@
-package runner
+package experiment
 
 import "math"
 

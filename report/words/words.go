@@ -1,4 +1,6 @@
-// Package words writes figures and policies the same way in tables and charts.
+// Package words writes figures, times and advice the same way in tables, charts
+// and messages. It serves the ratelimit command; to limit requests in a program
+// of your own, see package limiters.
 package words
 
 import (
@@ -10,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 )
 
 // Plain shows as escapes the characters that a terminal or an XML parser would
@@ -18,7 +21,8 @@ func Plain(text string) string {
 	var out strings.Builder
 	for len(text) > 0 {
 		r, size := utf8.DecodeRuneInString(text)
-		if (r == utf8.RuneError && size == 1) || r == 0xfffe || r == 0xffff || unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
+		notText := (r == utf8.RuneError && size == 1) || r == 0xfffe || r == 0xffff
+		if notText || unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
 			out.WriteString(strings.Trim(strconv.QuoteToASCII(text[:size]), `"`))
 		} else {
 			out.WriteString(text[:size])
@@ -29,7 +33,12 @@ func Plain(text string) string {
 }
 
 // Count writes a whole number with its thousands apart.
-func Count(n int64) string { return humanize.Comma(n) }
+func Count[T int | int64](n T) string { return humanize.Comma(int64(n)) }
+
+// Plural writes a count of things: "1 key", "1,200 retries".
+func Plural[T int | int64](n T, thing string) string {
+	return Count(n) + " " + english.PluralWord(int(min(n, 2)), thing, "")
+}
 
 // Number writes three significant digits, or all of the whole part.
 func Number(x float64) string {
@@ -59,29 +68,6 @@ func Ratio(x float64) string {
 			return strings.TrimSuffix(text, "0") + "×"
 		}
 	}
-}
-
-// Seconds writes a time in a unit that suits it.
-func Seconds(s float64) string {
-	switch {
-	case s >= 2*86400:
-		return Number(s/86400) + " d"
-	case s >= 2*3600 || s == 3600:
-		return Number(s/3600) + " h"
-	case s > 600 || (s >= 120 && math.Mod(s, 60) == 0):
-		return Number(s/60) + " min"
-	case s >= 1 || s == 0:
-		return Number(s) + " s"
-	}
-	return Number(s*1000) + " ms"
-}
-
-// Millis writes a time that is in milliseconds.
-func Millis(ms float64) string {
-	if ms == 0 {
-		return "0 ms"
-	}
-	return Seconds(ms / 1000)
 }
 
 // List joins names as a sentence does, and counts those past the third.

@@ -1,13 +1,14 @@
 package chart
 
 import (
+	"fmt"
 	"image/color"
 	"strings"
 
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
-	"ratelimit/report/internal/words"
+	"ratelimit/report/words"
 )
 
 // legendEntry is a swatch of colour, or else a line.
@@ -19,8 +20,8 @@ type legendEntry struct {
 	glyph   draw.GlyphStyle
 }
 
-// heading is the title, subtitle and legend: all above the data, and so clear of it.
-type heading struct {
+// masthead is the title, subtitle and legend: all above the data, and so clear of it.
+type masthead struct {
 	title    string
 	subtitle []string
 	legend   [][]legendEntry
@@ -39,19 +40,16 @@ var (
 
 func (e legendEntry) width() vg.Length { return swatchWidth + 6 + legendFace.Width(e.label) + 18 }
 
-func newHeading(title, subtitle string, entries []legendEntry) heading {
+func newMasthead(title, subtitle string, entries []legendEntry) masthead {
 	const room = width - 2*margin
-	h := heading{title: fit(titleFace, title, room), subtitle: []string{""}, legend: [][]legendEntry{nil}}
-	for word := range strings.FieldsSeq(words.Plain(subtitle)) {
-		last := &h.subtitle[len(h.subtitle)-1]
-		if subtitleFace.Width(*last+word) > room && len(h.subtitle) < 4 {
-			h.subtitle = append(h.subtitle, word+" ")
-		} else if len(*last) < 300 {
-			*last += word + " "
-		}
-	}
-	for i, line := range h.subtitle {
-		h.subtitle[i] = fit(subtitleFace, strings.TrimSpace(line), room)
+	h := masthead{title: fit(titleFace, title, room), legend: [][]legendEntry{nil}}
+	// A subtitle from a stranger's file may be of any length, and measuring is slow.
+	const mostLines, mostRunes = 4, 1000
+	subtitle = strings.Join(strings.Fields(words.Plain(fmt.Sprintf("%.*s", mostRunes, subtitle))), " ")
+	h.subtitle = words.Wrap(subtitle, words.AfterSpace, func(line string) bool { return subtitleFace.Width(line) <= room })
+	if len(h.subtitle) > mostLines {
+		last := fit(subtitleFace, strings.Join(h.subtitle[mostLines-1:], " "), room)
+		h.subtitle = append(h.subtitle[:mostLines-1], last)
 	}
 	var used vg.Length
 	for _, e := range entries {
@@ -64,11 +62,11 @@ func newHeading(title, subtitle string, entries []legendEntry) heading {
 	return h
 }
 
-func (h heading) height() vg.Length {
+func (h masthead) height() vg.Length {
 	return 54 + lineHeight*vg.Length(len(h.subtitle)+len(h.legend))
 }
 
-func (h heading) draw(c draw.Canvas) {
+func (h masthead) draw(c draw.Canvas) {
 	y := c.Max.Y - 36
 	c.FillText(titleFace, vg.Point{X: margin, Y: y}, h.title)
 	for _, line := range h.subtitle {

@@ -10,12 +10,12 @@ import (
 	"net/http/httputil"
 	"os"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/valyala/fasthttp"
 
 	"ratelimit/loadgen/metrics"
+	"ratelimit/report/result"
 )
 
 const (
@@ -26,52 +26,52 @@ const (
 	idleLong = 500 * time.Millisecond
 )
 
-// line is one sender's keep-alive connections, one to each node.
-type line struct {
-	wire    *wire
-	links   []link
-	request []byte
-	reader  *bufio.Reader
-	header  fasthttp.ResponseHeader
+// sender makes one request at a time, on keep-alive connections, one to each node.
+type sender struct {
+	wire        *wire
+	connections []connection
+	request     []byte
+	reader      *bufio.Reader
+	header      fasthttp.ResponseHeader
 }
 
-type link struct {
+type connection struct {
 	conn     net.Conn
 	lastUsed time.Time
 	proven   bool // whether it has carried an answer
 }
 
-func (w *wire) newLine() *line {
-	return &line{wire: w, links: make([]link, len(w.endpoints)), reader: bufio.NewReaderSize(nil, smallHeader)}
+func (w *wire) newSender() *sender {
+	return &sender{wire: w, connections: make([]connection, len(w.endpoints)), reader: bufio.NewReaderSize(nil, smallHeader)}
 }
 
-func (l *line) connect(ctx context.Context) error {
-	for node := range l.links {
+func (l *sender) connect(ctx context.Context) error {
+	for node := range l.connections {
 		conn, err := l.wire.dial(ctx, node, time.Now().Add(l.wire.timeout))
 		if err != nil {
 			return err
 		}
-		l.links[node] = link{conn: conn, lastUsed: time.Now()}
+		l.connections[node] = connection{conn: conn, lastUsed: time.Now()}
 	}
 	return nil
 }
 
-func (l *line) close() {
-	for i := range l.links {
-		l.links[i].drop()
+func (l *sender) close() {
+	for i := range l.connections {
+		l.connections[i].drop()
 	}
 }
 
-func (k *link) drop() {
+func (k *connection) drop() {
 	if k.conn != nil {
 		_ = k.conn.Close()
 	}
-	*k = link{}
+	*k = connection{}
 }
 
 // exchange sends one request and reads all of its answer.
-func (l *line) exchange(node int, key string, now time.Time) (answer, error) {
-	w, k, deadline := l.wire, &l.links[node], now.Add(l.wire.timeout)
+func (l *sender) exchange(node int, key string, now time.Time) (answer, error) {
+	w, k, deadline := l.wire, &l.connections[node], now.Add(l.wire.timeout)
 	request := w.endpoints[node].head
 	if w.sendsKey {
 		l.request = append(append(append(l.request[:0], request...), key...), w.endpoints[node].tail...)
@@ -83,7 +83,7 @@ func (l *line) exchange(node int, key string, now time.Time) (answer, error) {
 	safe := w.Method == http.MethodGet || w.Method == http.MethodHead
 	mayBeStale := k.conn != nil && ((k.proven && safe) || now.Sub(k.lastUsed) > idleLong)
 	err := l.ask(node, request, deadline)
-	if err != nil && mayBeStale && causeOf(err) != causeTimeout {
+	if err != nil && mayBeStale && causeOf(err) != result.TimeoutCause {
 		k.drop()
 		err = l.ask(node, request, deadline)
 	}
@@ -100,8 +100,8 @@ func (l *line) exchange(node int, key string, now time.Time) (answer, error) {
 }
 
 // ask writes a request and waits for the first byte of its answer.
-func (l *line) ask(node int, request []byte, deadline time.Time) (err error) {
-	k := &l.links[node]
+func (l *sender) ask(node int, request []byte, deadline time.Time) (err error) {
+	k := &l.connections[node]
 	if k.conn == nil {
 		if k.conn, err = l.wire.dial(context.Background(), node, deadline); err != nil {
 			return err
@@ -120,7 +120,7 @@ func (l *line) ask(node int, request []byte, deadline time.Time) (err error) {
 	return err
 }
 
-func (l *line) read() (got answer, reusable bool, err error) {
+func (l *sender) read() (got answer, reusable bool, err error) {
 	h := &l.header
 	for status := 0; status < http.StatusOK; status = h.StatusCode() { // 1xx comes before the answer
 		if err := l.readHeader(); err != nil {
@@ -137,7 +137,7 @@ func (l *line) read() (got answer, reusable bool, err error) {
 			}
 		}
 	case status >= http.StatusMultipleChoices:
-		got.outcome, got.cause = metrics.Failed, "status "+strconv.Itoa(status)
+		got.outcome, got.cause = metrics.Failed, result.StatusCause(status)
 	}
 	if l.wire.Method == http.MethodHead || status == http.StatusNoContent || status == http.StatusNotModified {
 		return got, !h.ConnectionClose(), nil
@@ -145,7 +145,7 @@ func (l *line) read() (got answer, reusable bool, err error) {
 	return got, !h.ConnectionClose(), l.skipBody()
 }
 
-func (l *line) readHeader() error {
+func (l *sender) readHeader() error {
 	err := l.header.Read(l.reader)
 	if err == nil {
 		return nil
@@ -160,7 +160,7 @@ func (l *line) readHeader() error {
 	return errNotHTTP
 }
 
-func (l *line) skipBody() (err error) {
+func (l *sender) skipBody() (err error) {
 	const chunked, untilClose = -1, -2 // fasthttp's lengths
 	switch length := l.header.ContentLength(); length {
 	case chunked:

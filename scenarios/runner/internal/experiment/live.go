@@ -1,10 +1,7 @@
-package runner
+package experiment
 
 import (
 	"context"
-	"fmt"
-	"net/http"
-	"net/url"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,7 +11,7 @@ import (
 	"ratelimit/loadgen"
 	"ratelimit/loadgen/metrics"
 	"ratelimit/report/result"
-	"ratelimit/scenarios"
+	"ratelimit/report/words"
 	"ratelimit/scenarios/runner/internal/verify"
 )
 
@@ -34,19 +31,19 @@ func (c *clock) elapsed() time.Duration {
 
 // liveRun is one run's servers and clients.
 type liveRun struct {
-	*scenarios.Setup
+	*RunConfig
 	recorder *metrics.Recorder
-	servers  *servers // nil for a URL
-	load     *loadgen.Live
+	servers  *servers // of TestServers
+	sending  *loadgen.Live
 
 	mu    sync.Mutex
 	trace []verify.Request
 }
 
-// live runs all the plan's runs at the same time.
-func (r *Runner) live(ctx context.Context, plan *scenarios.Plan, recorders []*metrics.Recorder, res *result.Result) error {
+// runLive runs all the runs at the same time.
+func runLive(ctx context.Context, c Config, recorders []*metrics.Recorder, res *result.Result) error {
 	res.Clock = result.Live
-	lines, warning, err := connectionBudget(plan, openFileLimit())
+	connections, warning, err := connectionBudget(c.Runs, openFileLimit())
 	if err != nil {
 		return err
 	}
@@ -55,60 +52,62 @@ func (r *Runner) live(ctx context.Context, plan *scenarios.Plan, recorders []*me
 	}
 	var clock clock
 	var longest time.Duration
-	runs := make([]*liveRun, len(plan.Runs))
-	for i, setup := range plan.Runs {
-		runs[i], longest = &liveRun{Setup: setup, recorder: recorders[i]}, max(longest, setup.Duration)
+	runs := make([]*liveRun, len(c.Runs))
+	for i := range runs {
+		runs[i] = &liveRun{RunConfig: &c.Runs[i], recorder: recorders[i]}
+		longest = max(longest, c.Runs[i].Load.Duration)
 		defer func() {
 			if err := runs[i].close(); err != nil {
 				res.Warnings = append(res.Warnings, err.Error())
 			}
 		}()
-		if err := runs[i].prepare(ctx, r, &clock, lines); err != nil {
+		if err := runs[i].prepare(ctx, &clock, connections); err != nil {
 			return err
 		}
 	}
 
 	// A moment's lead lets every user be waiting when its first request is due.
-	start := time.Now().Add(5*time.Millisecond + time.Duration(len(runs)*min(lines, plan.Runs[0].Load.Users()))*10*time.Microsecond)
+	const lead, leadPerUser = 5 * time.Millisecond, 10 * time.Microsecond
+	users := len(runs) * min(connections, runs[0].Load.Users())
+	start := time.Now().Add(lead + time.Duration(users)*leadPerUser)
 	clock.start.Store(&start)
 	interrupted := make(chan time.Duration, 1)
 	stopWaiting := context.AfterFunc(ctx, func() { interrupted <- clock.elapsed() })
-	defer r.watch(recorders, func() float64 { return clock.elapsed().Seconds() / longest.Seconds() })()
-	group, sending := errgroup.WithContext(ctx)
+	defer c.OnProgress.Watch(recorders, func() float64 { return clock.elapsed().Seconds() / longest.Seconds() })()
+	group, running := errgroup.WithContext(ctx)
 	for _, run := range runs {
-		group.Go(func() error { return run.load.Run(sending, start) })
-		if run.servers != nil {
-			group.Go(func() error { return run.servers.injectFaults(sending) })
+		group.Go(func() error { return run.sending.Run(running, start) })
+		if run.Kind == TestServers {
+			group.Go(func() error { return run.servers.injectFaults(running) })
 		}
 	}
 	if err := group.Wait(); err != nil {
 		return err
 	}
 
-	if res.Partial = !stopWaiting(); res.Partial {
+	res.Partial = !stopWaiting()
+	if res.Partial {
 		longest = <-interrupted
 	}
 	for i, run := range runs {
-		if err := run.finish(min(run.Duration, longest), &res.Runs[i]); err != nil {
+		if err := run.finish(min(run.Load.Duration, longest), &res.Runs[i]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (l *liveRun) prepare(ctx context.Context, r *Runner, clock *clock, lines int) (err error) {
-	target := loadgen.Target{Method: http.MethodGet, KeyHeader: l.KeyHeader, LimitedStatus: []int{http.StatusTooManyRequests}}
-	if l.URL != nil {
-		target.URLs, target.Method, target.Header, target.Body = []*url.URL{l.URL}, l.Method, l.Header, l.Body
-		target.LimitedStatus, target.Insecure = l.LimitedStatus, l.Insecure
-	} else {
-		l.servers = &servers{Setup: l.Setup, clock: clock, recorder: l.recorder}
-		if target.URLs, err = l.servers.start(ctx, &r.private); err != nil {
+func (l *liveRun) prepare(ctx context.Context, clock *clock, connections int) (err error) {
+	target := l.Target
+	if l.Kind == TestServers {
+		l.servers = &servers{RunConfig: l.RunConfig, clock: clock, recorder: l.recorder}
+		if target.URLs, err = l.servers.start(ctx); err != nil {
 			return err
 		}
 	}
-	if l.load, err = loadgen.Connect(ctx, l.Load, target, lines, l.recorder); err == nil && l.URL != nil {
-		l.load.Watch = l.watchURL
+	l.sending, err = loadgen.Connect(ctx, l.Load, target, connections, l.recorder)
+	if err == nil && l.Kind == UsersServer {
+		l.sending.Watch = l.watchURL
 	}
 	return err
 }
@@ -121,7 +120,8 @@ func (l *liveRun) watchURL(s *metrics.Sample) {
 		key = 0
 	}
 	if s.Outcome == metrics.OK {
-		l.recorder.Decisions(metrics.Decision{At: s.Done, Key: key, Cost: 1, Allowed: true, Late: s.Done-s.Sent > 10*metrics.LateAfter})
+		queued := s.Done-s.Sent > 10*metrics.LateAfter // far more than a timer or a network explains
+		l.recorder.Decisions(metrics.Decision{At: s.Done, Key: key, Cost: 1, Allowed: true, Late: queued})
 	}
 	if !l.Verify {
 		return
@@ -139,11 +139,11 @@ func (l *liveRun) watchURL(s *metrics.Sample) {
 func (l *liveRun) finish(sentFor time.Duration, run *result.Run) (err error) {
 	*run = l.recorder.Finish(sentFor)
 	switch {
-	case l.servers != nil:
+	case l.Kind == TestServers:
 		l.servers.report(run)
 	case len(l.trace) > maxVerified:
 		run.Verification = &result.Verification{Verdict: result.Inconclusive, Expected: []int64{}, Reasons: []string{
-			fmt.Sprintf("more than %d requests are too many to verify; lower the load or the duration", maxVerified),
+			"more than " + words.Count(maxVerified) + " requests are too many to verify; lower the load or the duration",
 		}}
 	case l.Verify:
 		run.Verification, err = verify.Check(l.Policy, l.trace, len(run.Series))
@@ -152,8 +152,8 @@ func (l *liveRun) finish(sentFor time.Duration, run *result.Run) (err error) {
 }
 
 func (l *liveRun) close() error {
-	if l.load != nil {
-		l.load.Close()
+	if l.sending != nil {
+		l.sending.Close()
 	}
 	if l.servers != nil {
 		return l.servers.close()

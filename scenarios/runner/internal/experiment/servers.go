@@ -1,4 +1,4 @@
-package runner
+package experiment
 
 import (
 	"cmp"
@@ -15,37 +15,40 @@ import (
 	"ratelimit/limiters/redisstore"
 	"ratelimit/loadgen"
 	"ratelimit/loadgen/metrics"
+	"ratelimit/loadgen/testlimiter"
 	"ratelimit/loadgen/testserver"
 	"ratelimit/report/result"
-	"ratelimit/scenarios"
 	"ratelimit/scenarios/runner/internal/stores"
 )
 
 // servers is the server side of a live run: the middleware that users deploy,
 // with the recorder listening in.
 type servers struct {
-	*scenarios.Setup
+	*RunConfig
 	clock    *clock
 	recorder *metrics.Recorder
 	fleet    *testserver.Fleet
 	redis    *stores.Redis
+	keys     int
+	// keyLocks let each key be decided in the order of its requests' times.
+	keyLocks [64]sync.Mutex
 
 	mu           sync.Mutex
-	decidingAt   time.Duration
 	decisionTime metrics.Histogram
 	storeErrors  int64
 }
 
-func (s *servers) start(ctx context.Context, private *stores.Private) (_ []*url.URL, err error) {
-	if s.Redis() {
-		if s.redis, err = stores.Open(ctx, s.Settings, private, true); err != nil {
+func (s *servers) start(ctx context.Context) (_ []*url.URL, err error) {
+	s.keys = s.Load.Keys()
+	if s.Store.Redis() {
+		if s.redis, err = stores.Open(ctx, s.Store); err != nil {
 			return nil, err
 		}
 		if len(s.Faults) > 0 {
 			s.redis.Outage = s.outageLeft
 		}
 	}
-	limits := make([]testserver.Limit, s.Limiters())
+	limits := make([]testserver.Limit, s.limiters())
 	for node := range limits {
 		if limits[node], err = s.newLimit(ctx, node); err != nil {
 			return nil, err
@@ -64,86 +67,88 @@ func (s *servers) start(ctx context.Context, private *stores.Private) (_ []*url.
 
 // now is the limiters' time. It stops in the run's last microsecond, or else
 // the requests still on their way would get a whole new window to themselves.
-func (s *servers) now() time.Duration { return min(s.clock.elapsed(), s.Duration-time.Microsecond) }
+func (s *servers) now() time.Time {
+	return time.UnixMicro(min(s.clock.elapsed(), s.Load.Duration-time.Microsecond).Microseconds())
+}
 
 func (s *servers) newLimit(ctx context.Context, node int) (testserver.Limit, error) {
-	header := http.CanonicalHeaderKey(s.KeyHeader)
+	header := http.CanonicalHeaderKey(s.Target.KeyHeader)
 	key := httplimit.WithKey(func(r *http.Request) string { return r.Header.Get(header) })
 	if s.SharedKey {
 		key = httplimit.WithKey(httplimit.Global())
 	}
-	memory, err := limiters.NewMemory(s.Policy, limiters.WithClock(func() time.Time { return time.Unix(0, int64(s.decidingAt)) }))
+	inMemory, err := testlimiter.New(s.Policy)
 	if err != nil {
 		return nil, err
 	}
-	local := &recorded{memory, s, s.Load.Keys()}
-	if s.redis == nil {
+	local := recorded{inMemory, s}
+	if !s.Store.Redis() {
 		return httplimit.Middleware(local, key), nil
 	}
-	shared, err := s.redis.Limiter(ctx, node%s.Regions, redisstore.WithClock(func() time.Time { return time.Unix(0, int64(s.now())) }),
-		redisstore.WithObserver(func(e redisstore.Event) { local.record(e.Key, time.Duration(e.At.UnixNano()), e.Decision) }))
+	// Redis decides waiting callers together, so it reads the clock and says when.
+	record := redisstore.WithObserver(func(e redisstore.Event) { s.record(s.number(e.Key), e.At, e.Decision) })
+	shared, err := s.redis.Limiter(ctx, s.Policy, node%s.Store.Regions, redisstore.WithClock(s.now), record)
 	if err != nil {
 		return nil, err
 	}
-	observer := httplimit.WithObserver(func(_ *http.Request, e httplimit.Event) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.decisionTime.Add(e.Elapsed)
-		if e.StoreErr != nil {
-			if s.storeErrors++; s.OnStoreError != scenarios.LocalOnError {
-				local.record(e.Key, s.now(), e.Decision)
-			}
-		}
-	})
-	return httplimit.Middleware(shared, append(failureOptions(s.Settings, local), key, observer)...), nil
+	opts := append(s.Store.FailureOptions(local), key, httplimit.WithObserver(s.storeAnswered))
+	return httplimit.Middleware(shared, opts...), nil
 }
 
-// failureOptions is what the middleware does when its store fails.
-func failureOptions(s *scenarios.Settings, local limiters.Limiter) (opts []httplimit.Option) {
-	if s.Redis() {
-		opts = append(opts, httplimit.WithStoreTimeout(s.StoreTimeout))
+func (s *servers) storeAnswered(_ *http.Request, e httplimit.Event) {
+	if e.StoreErr != nil && s.Store.OnError != stores.Local { // the fallback records its own
+		s.record(s.number(e.Key), s.now(), e.Decision)
 	}
-	switch s.OnStoreError {
-	case scenarios.DenyOnError:
-		opts = append(opts, httplimit.WithDenyOnError())
-	case scenarios.LocalOnError:
-		opts = append(opts, httplimit.WithFallback(local))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.decisionTime.Add(e.Elapsed)
+	if e.StoreErr != nil {
+		s.storeErrors++
 	}
-	return opts
 }
 
 // recorded is a limiter in memory that reports each decision with the very
 // time that it was made for, so that no jitter can inflate the worst window.
 type recorded struct {
-	*limiters.Memory
+	limiter *testlimiter.Limiter
 	servers *servers
-	keys    int
 }
 
-func (l *recorded) Allow(ctx context.Context, key string, cost int64) (limiters.Decision, error) {
+func (l recorded) Policy() limiters.Policy { return l.servers.Policy }
+
+func (l recorded) Allow(ctx context.Context, name string, cost int64) (limiters.Decision, error) {
 	s := l.servers
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.decidingAt = s.now()
-	d, err := l.Memory.Allow(ctx, key, cost)
+	key := s.number(name)
+	lock := &s.keyLocks[key%len(s.keyLocks)]
+	lock.Lock()
+	defer lock.Unlock()
+	now := s.now()
+	d, err := l.limiter.Decide(ctx, now, key, cost)
 	if err == nil {
-		l.record(key, s.decidingAt, d)
+		s.record(key, now, d)
 	}
 	return d, err
 }
 
-func (l *recorded) record(key string, at time.Duration, d limiters.Decision) {
-	s := l.servers
-	index, ours := loadgen.KeyIndex(key)
-	if s.SharedKey {
-		index, ours = 0, key != ""
+// number returns a key's number. Keys that the load does not have share the one after its last.
+func (s *servers) number(key string) int {
+	if s.SharedKey && key != "" {
+		return 0
 	}
-	if !ours || index >= l.keys {
+	if n, ours := loadgen.KeyIndex(key); ours {
+		return min(n, s.keys)
+	}
+	return s.keys
+}
+
+func (s *servers) record(key int, at time.Time, d limiters.Decision) {
+	if key == s.keys {
 		return
 	}
-	decision := metrics.Decision{At: at.Truncate(time.Microsecond), Key: index, Cost: 1, Allowed: d.Allowed}
+	decision := metrics.Decision{At: time.Duration(at.UnixNano()), Key: key, Cost: 1, Allowed: d.Allowed}
 	if d.Allowed {
-		decision.Hold, decision.Abandoned = d.Wait, d.Wait >= s.Timeout
+		decision.Hold = d.Wait
+		decision.Abandoned = d.Wait >= s.Load.Timeout
 	}
 	s.recorder.Decisions(decision)
 }
@@ -160,9 +165,9 @@ func (s *servers) outageLeft() (left time.Duration) {
 
 // injectFaults loses the run's counters at the times that its scenario gives.
 func (s *servers) injectFaults(ctx context.Context) error {
-	faults := slices.SortedFunc(slices.Values(s.Faults), func(a, b scenarios.Fault) int { return cmp.Compare(a.Start, b.Start) })
+	faults := slices.SortedFunc(slices.Values(s.Faults), func(a, b Fault) int { return cmp.Compare(a.Start, b.Start) })
 	for _, f := range faults {
-		if f.Kind != result.LoseCounters || f.Start >= s.Duration {
+		if f.Kind != result.LoseCounters || f.Start >= s.Load.Duration {
 			continue
 		}
 		select {
@@ -183,10 +188,14 @@ func (s *servers) report(run *result.Run) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	run.Store = &result.Store{Sync: string(s.Sync), Decision: s.decisionTime.Summary(), Conflicts: s.redis.Conflicts(), Errors: s.storeErrors}
+	run.Store = &result.Store{
+		Sync: string(s.Store.Sync), Decision: s.decisionTime.Summary(),
+		Conflicts: s.redis.Conflicts(), Errors: s.storeErrors,
+	}
 	for _, f := range s.Faults {
 		if start := f.Start.Seconds(); start < run.DurationS {
-			run.Faults = append(run.Faults, result.Fault{Kind: f.Kind, StartS: start, StopS: min(max(start, f.Stop.Seconds()), run.DurationS)})
+			stop := min(max(start, f.Stop.Seconds()), run.DurationS)
+			run.Faults = append(run.Faults, result.Fault{Kind: f.Kind, StartS: start, StopS: stop})
 		}
 	}
 }

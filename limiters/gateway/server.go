@@ -1,6 +1,4 @@
-// Package testserver runs real net/http servers: the ones under test in an
-// experiment, and the one that the serve command puts before other tools.
-package testserver
+package gateway
 
 import (
 	"context"

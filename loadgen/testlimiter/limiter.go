@@ -1,0 +1,69 @@
+// Package testlimiter makes the limiter under test, for simulations, replays,
+// searches, checks and the test servers alike. Its callers tell it the time, and
+// know their keys by number.
+//
+// It serves the ratelimit command; to limit requests in a program of your own,
+// see package limiters.
+package testlimiter
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"ratelimit/limiters"
+)
+
+// Store keeps a limiter's state: a limiters.Memory or a redisstore.Limiter.
+type Store interface {
+	AllowAt(ctx context.Context, now time.Time, key string, cost int64) (limiters.Decision, error)
+}
+
+// Limiter is the limiter under test. It is safe for concurrent use.
+type Limiter struct{ store Store }
+
+// New returns a Limiter that keeps any number of keys in memory.
+func New(p limiters.Policy) (*Limiter, error) {
+	memory, err := limiters.NewMemory(p, limiters.WithMaxKeys(math.MaxInt))
+	if err != nil {
+		return nil, err
+	}
+	return On(memory), nil
+}
+
+// On returns a Limiter that keeps its keys in store.
+func On(store Store) *Limiter { return &Limiter{store} }
+
+// Decide decides one request. A cost that can never fit is rejected with no Wait.
+func (l *Limiter) Decide(ctx context.Context, now time.Time, key int, cost int64) (limiters.Decision, error) {
+	if l.store == nil {
+		return limiters.Decision{}, errors.New("the Limiter has no store; make it with New")
+	}
+	d, err := l.store.AllowAt(ctx, now, nameOf(key), cost)
+	if err != nil && errors.Is(err, limiters.ErrCostTooLarge) {
+		d, err = l.store.AllowAt(ctx, now, nameOf(key), 0)
+		d.Allowed = false
+	}
+	return d, err
+}
+
+// names holds the numbers from 0 on, in four bytes each. All in one string, they
+// spare each request an allocation, and they keep clients' names out of Redis.
+var names atomic.Pointer[string]
+
+func nameOf(key int) string {
+	const width = 4
+	all := names.Load()
+	if all == nil || len(*all) <= width*key {
+		var numbers []byte
+		for n := range 2 * uint32(key+1) {
+			numbers = binary.BigEndian.AppendUint32(numbers, n)
+		}
+		all = new(string(numbers))
+		names.Store(all)
+	}
+	return (*all)[width*key:][:width]
+}

@@ -1,0 +1,88 @@
+package runner
+
+import (
+	"fmt"
+	"net/http"
+
+	"ratelimit/report/result"
+	"ratelimit/report/words"
+	"ratelimit/scenarios"
+)
+
+func newResult(plan *scenarios.Plan) *result.Result {
+	return &result.Result{
+		Format: result.Format, Name: plan.Name, Description: plan.Description, Command: plan.Command,
+		Clock: result.Virtual, Scenario: plan.Scenario, Warnings: append([]string{}, plan.Warnings...),
+	}
+}
+
+// conclude adds to a job's figures what was run, the checks, and the warnings
+// that the figures call for.
+func conclude(res *result.Result, plan *scenarios.Plan) {
+	for i, setup := range plan.Runs {
+		run := &res.Runs[i]
+		describe(run, setup)
+		for _, e := range setup.Expect {
+			res.Checks = append(res.Checks, e.Check(run))
+		}
+		for _, warning := range warningsOf(run) {
+			if len(res.Runs) > 1 {
+				warning = run.Name + ": " + warning
+			}
+			res.Warnings = append(res.Warnings, warning)
+		}
+	}
+}
+
+func describe(run *result.Run, s *scenarios.Setup) {
+	run.Name = s.Name
+	run.SharedKey = s.SharedKey
+	run.Setup = s.SetupWords()
+	run.URL = s.TargetWords()
+
+	p := s.Policy
+	run.Policy.WindowS = p.Window.Seconds()
+	// Of a user's server, only what was verified or given is known.
+	known := s.URL == nil || s.Verify
+	if known || s.Given("limit") {
+		run.Policy.Limit = p.Limit
+	}
+	if !known {
+		return
+	}
+	run.Algorithm = string(p.Algorithm)
+	run.Traits = new(result.Traits(p.Algorithm.Traits()))
+	if run.Traits.HasBurst {
+		run.Policy.Burst = p.Capacity()
+	}
+}
+
+func warningsOf(run *result.Run) (warnings []string) {
+	if lag := run.Lag(); lag != "" {
+		warnings = append(warnings, lag+"; lower the load, or use --simulate")
+	}
+	if n := run.ErrorCauses[result.TimeoutCause]; n > 0 && run.AlgorithmTraits().Queues {
+		warnings = append(warnings, words.Plural(n, "request")+
+			" timed out in the queue, which frees no place in it; raise --timeout or lower --burst")
+	}
+	if run.URL == "" {
+		return warnings
+	}
+	var redirects int64
+	for _, status := range []int{301, 302, 303, 307, 308} {
+		redirects += run.ErrorCauses[result.StatusCause(status)]
+	}
+	if redirects > 0 {
+		warnings = append(warnings,
+			words.Count(redirects)+" answers were redirects, which are not followed; give the final URL")
+	}
+	for _, status := range []int{http.StatusTooManyRequests, http.StatusServiceUnavailable, http.StatusForbidden} {
+		// Under one in twenty is more likely the server's own trouble.
+		if n := run.ErrorCauses[result.StatusCause(status)]; n*20 > run.Totals.Sent {
+			warnings = append(warnings, fmt.Sprintf(
+				"%s had status %d; if that is how this limiter rejects, add --limited-status %[2]d",
+				words.Plural(n, "answer"), status))
+		}
+	}
+	return warnings
+}

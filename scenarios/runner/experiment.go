@@ -1,0 +1,71 @@
+package runner
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"ratelimit/loadgen"
+	"ratelimit/report/result"
+	"ratelimit/scenarios"
+	"ratelimit/scenarios/runner/internal/experiment"
+)
+
+// Experiment runs a plan's load against its limiters, live or in virtual time.
+func (r *Runner) Experiment(ctx context.Context, plan *scenarios.Plan) (*result.Result, error) {
+	if len(plan.Runs) == 0 {
+		return nil, errNoRuns
+	}
+	config := experiment.Config{OnProgress: r.progress()}
+	for _, setup := range plan.Runs {
+		config.Runs = append(config.Runs, r.runConfig(setup))
+	}
+	res := newResult(plan)
+	if err := experiment.Run(ctx, config, res); err != nil {
+		return nil, err
+	}
+	for i, setup := range plan.Runs {
+		describeLoad(&res.Runs[i], setup)
+	}
+	conclude(res, plan)
+	return res, nil
+}
+
+func (r *Runner) runConfig(s *scenarios.Setup) experiment.RunConfig {
+	c := experiment.RunConfig{
+		Name: s.Name, Load: s.Load, Policy: s.Policy, SharedKey: s.SharedKey,
+		Nodes: s.Nodes, Gateway: s.Gateway, Latency: s.Latency, Store: r.store(s.Settings), Verify: s.Verify,
+	}
+	for _, f := range s.Faults {
+		c.Faults = append(c.Faults, experiment.Fault{Kind: f.Kind, Start: f.Start, Stop: f.Stop})
+	}
+	switch {
+	case s.Simulate:
+		c.Kind = experiment.Simulated
+	case s.URL == nil:
+		c.Kind = experiment.TestServers
+		c.Target = loadgen.Target{
+			Method: http.MethodGet, KeyHeader: s.KeyHeader, LimitedStatus: []int{http.StatusTooManyRequests},
+		}
+	default:
+		c.Kind = experiment.UsersServer
+		c.Target = loadgen.Target{
+			URLs: []*url.URL{s.URL}, Method: s.Method, Header: s.Header, Body: s.Body,
+			KeyHeader: s.KeyHeader, LimitedStatus: s.LimitedStatus, Insecure: s.Insecure,
+		}
+	}
+	return c
+}
+
+func describeLoad(run *result.Run, s *scenarios.Setup) {
+	run.Load = s.LoadWords()
+	if phrases := s.GroupPhrases(0); len(s.Load.Groups) == 1 && len(phrases) > 1 {
+		run.Senders = phrases[0]
+		run.Habits = strings.Join(phrases[1:], ", ")
+	}
+	for g := range run.Groups {
+		run.Groups[g].Name = s.GroupNames[g]
+		run.Groups[g].Load = s.GroupWords(g)
+	}
+}

@@ -1,0 +1,61 @@
+package experiment
+
+import (
+	"time"
+
+	"ratelimit/limiters"
+	"ratelimit/loadgen"
+	"ratelimit/scenarios/runner/internal/progress"
+	"ratelimit/scenarios/runner/internal/stores"
+)
+
+// Config describes an experiment. Its runs are all Simulated, or none is.
+type Config struct {
+	Runs       []RunConfig
+	OnProgress progress.Func
+}
+
+// Kind is what a run's load is sent to.
+type Kind uint8
+
+// The kinds.
+const (
+	Simulated Kind = iota
+	TestServers
+	UsersServer
+)
+
+// RunConfig describes one run.
+type RunConfig struct {
+	Name      string
+	Kind      Kind
+	Load      loadgen.Load
+	Policy    limiters.Policy
+	SharedKey bool
+
+	// Nodes is the number of servers. Each has a limiter, unless a Gateway before them has it.
+	Nodes   int
+	Gateway bool
+	// Latency is a simulated round trip.
+	Latency time.Duration
+	Store   stores.Config
+	Faults  []Fault
+
+	// Target is what is sent. Test servers add their URLs to it.
+	Target loadgen.Target
+	// Verify holds the user's server against Policy.
+	Verify bool
+}
+
+// Fault is a result.Outage from Start to Stop, or a result.LoseCounters at Start.
+type Fault struct {
+	Kind        string
+	Start, Stop time.Duration
+}
+
+func (c *RunConfig) limiters() int {
+	if c.Gateway {
+		return 1
+	}
+	return c.Nodes
+}

@@ -1,0 +1,44 @@
+// Package progress tells how far a job has come.
+package progress
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"ratelimit/loadgen/metrics"
+	"ratelimit/report/result"
+)
+
+// Func hears what share of a job is done, and its counts so far. It may be nil.
+type Func func(done float64, counts result.Counts)
+
+// Watch calls f about ten times a second, until stop is called.
+func (f Func) Watch(recorders []*metrics.Recorder, done func() float64) (stop func()) {
+	if f == nil {
+		return func() {}
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		ticker := time.NewTicker(100 * time.Millisecond)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticker.C:
+			}
+			var all result.Counts
+			for _, recorder := range recorders {
+				counts, _ := recorder.Progress()
+				all.Add(counts)
+			}
+			f(min(1, max(0, done())), all)
+		}
+	})
+	return func() {
+		cancel()
+		watcher.Wait()
+	}
+}

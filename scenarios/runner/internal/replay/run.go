@@ -1,0 +1,157 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"ratelimit/limiters"
+	"ratelimit/loadgen/accesslog"
+	"ratelimit/loadgen/metrics"
+	"ratelimit/loadgen/testlimiter"
+	"ratelimit/report/result"
+	"ratelimit/report/words"
+	"ratelimit/scenarios/runner/internal/stores"
+)
+
+// timeline places a log's times in a series whose rows start at round times.
+type timeline struct {
+	log            *accesslog.Log
+	origin         int64 // microseconds since the Unix epoch
+	duration, step time.Duration
+}
+
+func newTimeline(log *accesslog.Log) *timeline {
+	t := &timeline{log: log, step: metrics.Step(time.Duration(log.Last-log.First) * time.Microsecond)}
+	t.origin = log.First - log.First%t.step.Microseconds()
+	t.duration = t.offset(log.Last).Truncate(time.Second) + time.Second
+	return t
+}
+
+func (t *timeline) offset(at int64) time.Duration {
+	return time.Duration(at-t.origin) * time.Microsecond
+}
+
+// decided is a block of requests with a limiter's answers.
+type decided struct {
+	requests  []accesslog.Request
+	decisions []limiters.Decision
+}
+
+// run is one policy's way through a log.
+type run struct {
+	*timeline
+	policy   limiters.Policy
+	recorder *metrics.Recorder
+	limiter  *testlimiter.Limiter
+	redis    *stores.Redis
+
+	last, next decided
+	neverFit   int64
+}
+
+func (r *run) prepare(ctx context.Context, store stores.Config) (err error) {
+	r.recorder, err = metrics.New(metrics.Config{
+		Policy: r.policy, Duration: r.duration, Horizon: math.MaxInt64, Step: r.step,
+		Accuracy: !r.policy.Algorithm.HasBurst(),
+	})
+	if err != nil {
+		return err
+	}
+	if !store.Redis() {
+		r.limiter, err = testlimiter.New(r.policy)
+		return err
+	}
+	if r.redis, err = stores.Open(ctx, store); err != nil {
+		return err
+	}
+	shared, err := r.redis.Limiter(ctx, r.policy, 0)
+	r.limiter = testlimiter.On(shared)
+	return err
+}
+
+func (r *run) decide(ctx context.Context) error {
+	decisions := r.next.decisions
+	for _, request := range r.next.requests {
+		d, err := r.limiter.Decide(ctx, time.UnixMicro(request.At), int(request.Key), r.log.Cost(request))
+		if err != nil {
+			return err
+		}
+		if !d.Allowed && d.Wait == 0 {
+			r.neverFit++
+		}
+		decisions = append(decisions, d)
+	}
+	r.next.decisions = decisions
+	return nil
+}
+
+func (r *run) record(block decided) {
+	// In small batches, which stay in the cache and take the recorder's locks once.
+	const batch = 128
+	decisions, samples := make([]metrics.Decision, 0, batch), make([]metrics.Sample, 0, batch)
+	for i, request := range block.requests {
+		d, key, at := block.decisions[i], int(request.Key), r.offset(request.At)
+		outcome := metrics.OK
+		if !d.Allowed {
+			outcome = metrics.Limited
+			d.Wait = 0
+		}
+		cost := min(r.log.Cost(request), limiters.MaxLimit+1)
+		decisions = append(decisions, metrics.Decision{At: at, Hold: d.Wait, Key: key, Cost: cost, Allowed: d.Allowed})
+		samples = append(samples, metrics.Sample{Key: key, User: -1, Due: at, Sent: at, Done: at + d.Wait, Outcome: outcome})
+		if len(samples) == batch || i == len(block.requests)-1 {
+			r.recorder.Decisions(decisions...)
+			r.recorder.Requests(samples...)
+			decisions, samples = decisions[:0], samples[:0]
+		}
+	}
+}
+
+func (r *run) finish(secretKeys bool) result.Run {
+	r.record(r.next)
+	figures := r.recorder.Finish(r.duration)
+	figures.Load = words.Plural(figures.Totals.Sent, "logged request") + " from " +
+		words.Plural(figures.Keys.Total, "client")
+	figures.MostLimited = r.mostLimited()
+	for i, k := range figures.MostLimited {
+		// Results get passed around, so a credential is shown only by its start and a hash.
+		if secretKeys && len(k.Key) >= 16 {
+			sum := sha256.Sum256([]byte(k.Key))
+			figures.MostLimited[i].Key = fmt.Sprintf("%.4s…%x", k.Key, sum[:4])
+		}
+	}
+	return figures
+}
+
+// mostLimited returns the ten keys that were rejected most often.
+func (r *run) mostLimited() (keys []result.KeyCounts) {
+	for key, name := range r.log.Keys {
+		if sent, limited := r.recorder.KeyCounts(key); limited > 0 {
+			keys = append(keys, result.KeyCounts{Key: name, Sent: sent, Limited: limited})
+		}
+	}
+	slices.SortFunc(keys, func(a, b result.KeyCounts) int {
+		return cmp.Or(cmp.Compare(b.Limited, a.Limited), cmp.Compare(b.Sent, a.Sent), cmp.Compare(a.Key, b.Key))
+	})
+	return slices.Clone(keys[:min(10, len(keys))])
+}
+
+func (r *run) costWarning() string {
+	if r.neverFit == 0 {
+		return ""
+	}
+	return fmt.Sprintf("a cost above %s can never fit, which counts %s as limited",
+		words.Count(r.policy.Capacity()), words.Plural(r.neverFit, "request"))
+}
+
+func (r *run) close() error {
+	if r.redis == nil {
+		return nil
+	}
+	return r.redis.Close()
+}
