@@ -10,8 +10,6 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
-
-	"ratelimit/limiters"
 )
 
 func serve(t *testing.T, flags string) (p *process, url string) {
@@ -113,56 +111,5 @@ func TestTwoServersOnOneRedisAdmitExactlyTheLimit(t *testing.T) {
 	clients.Wait()
 	if admitted.Load() != 100 || rejected.Load() != 220 {
 		t.Errorf("admitted %d, rejected %d", admitted.Load(), rejected.Load())
-	}
-}
-
-func TestServePassesAsEachAlgorithm(t *testing.T) {
-	t.Parallel()
-	var checks []*process
-	for _, a := range limiters.Algorithms() {
-		policy := " --limit 5 --window 500ms --algo " + string(a)
-		_, url := serve(t, policy)
-		checks = append(checks, ratelimit(t, "bench --verify --rps 60 --duration 2.2s --chart none --url "+url+policy))
-	}
-	for _, p := range checks {
-		p.exits(0, "Retry-After: sent with")
-	}
-}
-
-// Each path has a limit of its own. "return 200" would skip the limit.
-const nginxConfig = `cat > nginx.conf <<END
-daemon off; master_process off; pid nginx.pid; events {}
-http {
-  access_log off;
-  client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
-  limit_req_zone \$uri zone=paths:1m rate=10r/s;
-  server {
-    listen 127.0.0.1:$port;
-    location /nodelay { limit_req zone=paths burst=10 nodelay; empty_gif; }
-    location /queue   { limit_req zone=paths burst=10; empty_gif; }
-  }
-}
-END`
-
-func TestVerifyAgainstNginx(t *testing.T) {
-	need(t, "nginx")
-	address := startServer(t, nginxConfig, `nginx -p "$PWD" -c nginx.conf -e stderr`)
-	for _, c := range []struct {
-		path, policy string
-		status       int
-		says         string
-	}{
-		{"nodelay/1", "--burst 11", 0, "Retry-After: not sent"},
-		{"nodelay/2", "--burst 10", 3, "; the policy allows"},
-		{"nodelay/3", "--burst 11 --limit 12", 3, "when the policy had room"},
-		{"nodelay/4", "--algo fixed-window", 3, "no start of the windows"},
-		{"nodelay/5", "--burst 11 --algo leaky-bucket", 3, "before its turn"},
-		{"nodelay/6", "--burst 11 --rps 5", 3, "Verify: inconclusive"},
-		{"queue/1", "--burst 11 --algo leaky-bucket", 0, "Verify: pass"},
-		{"queue/2", "--burst 11", 3, "as only a leaky bucket does"},
-	} {
-		// All run at once, and are awaited when the loop is done.
-		p := ratelimit(t, "bench --verify --limited-status 503 --limit 10 --window 1s --rps 60 --duration 2s --chart none --url http://"+address+"/"+c.path+" "+c.policy)
-		defer p.exits(c.status, c.says)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"ratelimit/loadgen/metrics"
 	"ratelimit/report/result"
 	"ratelimit/report/words"
+	"ratelimit/scenarios/runner/internal/verdict"
 	"ratelimit/scenarios/runner/internal/verify"
 )
 
@@ -130,7 +131,7 @@ func (l *liveRun) watchURL(s *metrics.Sample) {
 	defer l.mu.Unlock()
 	if len(l.trace) <= maxVerified {
 		l.trace = append(l.trace, verify.Request{
-			Due: s.Due.Seconds(), Sent: s.Sent.Seconds(), Done: s.Done.Seconds(),
+			Sent: s.Sent.Seconds(), Done: s.Done.Seconds(),
 			Key: int32(key), Row: int32(l.recorder.Row(s)), Outcome: s.Outcome, HasRetryAfter: s.HasRetryAfter,
 		})
 	}
@@ -146,7 +147,7 @@ func (l *liveRun) finish(sentFor time.Duration, run *result.Run) (err error) {
 			"more than " + words.Count(maxVerified) + " requests are too many to verify; lower the load or the duration",
 		}}
 	case l.Verify:
-		run.Verification, err = verify.Check(l.Policy, l.trace, len(run.Series))
+		run.Verification, err = verdict.Of(l.Policy, l.trace, len(run.Series))
 	}
 	return err
 }

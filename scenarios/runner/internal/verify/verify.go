@@ -1,132 +1,138 @@
-// Package verify holds a real server's answers against a policy.
-//
-// A model that runs free beside the server fails: one tie decided the other way
-// shifts all that follows. So this follows the real answers, and asks of each
-// only whether any timing could explain it. A request was decided at some
-// unknown instant between its sending and its answer, and a mismatch is
-// reported only if the kindest choice of instants cannot save it.
 package verify
 
 import (
-	"cmp"
-	"context"
-	"fmt"
-	"maps"
-	"slices"
+	"math"
 	"time"
 
 	"ratelimit/limiters"
-	"ratelimit/loadgen/metrics"
-	"ratelimit/loadgen/testlimiter"
 	"ratelimit/report/result"
 )
 
-// Request is one request to the server. Its times are seconds into the run.
-type Request struct {
-	Due, Sent, Done float64
-	Key, Row        int32
-	Outcome         metrics.Outcome
-	HasRetryAfter   bool
+// A policy passes only if the answers rule out those that are this far from it.
+const (
+	rateOff  = 0.1
+	burstOff = 0.2
+)
+
+// Judgement is the verdict on one policy, with its grounds.
+type Judgement struct {
+	// Verdict is result.Pass, Mismatch or Inconclusive.
+	Verdict string
+	Evidence
+	// Rivals are the policies, clearly off in rate or burst, that fit too.
+	Rivals []limiters.Policy
+	// Alike are the other usual algorithms that fit with the same numbers.
+	Alike []limiters.Algorithm
+	// Had is the load that the busiest key got, and Needs one that would tell the rivals apart.
+	Had, Needs Load
+	// Timing is how many seconds it is typically unsure when a request was decided.
+	Timing float64
 }
 
-// Check verifies a run of the given number of rows. It takes every key to have
-// been idle before the run.
-func Check(p limiters.Policy, requests []Request, rows int) (*result.Verification, error) {
-	v := &result.Verification{Verdict: result.Pass, Expected: make([]int64, rows)}
-	byKey, rejections := map[int32][]Request{}, 0
-	slices.SortStableFunc(requests, func(a, b Request) int { return cmp.Compare(a.Sent, b.Sent) })
-	for _, r := range requests {
-		byKey[r.Key] = append(byKey[r.Key], r)
-		if r.Outcome == metrics.Limited {
-			rejections++
-			if r.HasRetryAfter {
-				v.WithRetryAfter++
+// Load is requests a second to one key, for some seconds.
+type Load struct{ PerSecond, Seconds float64 }
+
+// Judge says whether the trace shows the server to have policy p.
+func (t *Trace) Judge(p limiters.Policy) (j Judgement, err error) {
+	if j.Evidence, err = t.Test(p); err != nil {
+		return j, err
+	}
+	if !j.Fits() {
+		j.Verdict = result.Mismatch
+		return j, nil
+	}
+	for _, rival := range rivals(p) {
+		if e, _ := t.Test(rival); e.Fits() { // it has p's algorithm, which can be tested
+			j.Rivals = append(j.Rivals, rival)
+		}
+	}
+	if j.Rivals != nil || j.HoldUnclear {
+		j.Verdict = result.Inconclusive
+		j.Had, j.Timing = t.busiest()
+		j.Needs = telling(p, j.Timing)
+		return j, nil
+	}
+	j.Verdict = result.Pass
+	for _, a := range limiters.Algorithms() {
+		other := p
+		other.Algorithm = a
+		// Buckets differ only in holding, which has been settled.
+		if a == p.Algorithm || !a.Traits().Default || (a.HasBurst() && p.Algorithm.HasBurst()) {
+			continue
+		}
+		if e, err := t.Test(other); err == nil && e.Fits() && !e.HoldUnclear {
+			j.Alike = append(j.Alike, a)
+		}
+	}
+	return j, nil
+}
+
+// rivals returns the nearest policies that are clearly not p. What fits p and a
+// limit or burst further off fits these too, since every check is one-sided.
+func rivals(p limiters.Policy) (all []limiters.Policy) {
+	for _, sign := range []float64{-1, 1} {
+		off := func(n int64, share float64) int64 { return n + int64(sign*math.Ceil(float64(n)*share-1e-9)) }
+		add := func(limit int64, window float64, burst int64) {
+			if limit > 0 && burst > 0 {
+				all = append(all, limiters.Policy{
+					Algorithm: p.Algorithm, Limit: limit, Window: time.Duration(window), Burst: burst,
+				})
 			}
 		}
+		window := float64(p.Window)
+		add(p.Limit, window/(1+sign*rateOff), p.Capacity())
+		if p.Algorithm.HasBurst() {
+			add(p.Limit, window, off(p.Capacity(), burstOff))
+			continue
+		}
+		add(off(p.Limit, rateOff), window, 1)
+		// A window that is further off can fit by chance, where its edges fall in step.
+		add(p.Limit, window/(1+sign*0.2), 1)
+		add(p.Limit, window/(1+sign*0.25), 1)
+		// A window's burst is its limit: the same rate in a longer or shorter one.
+		limit := off(p.Limit, burstOff)
+		add(limit, window*float64(limit)/float64(p.Limit), 1)
 	}
-
-	var bursts []int64
-	var rates []float64
-	for _, key := range slices.Sorted(maps.Keys(byKey)) {
-		h := newHistory(p, byKey[key])
-		if h.burst != nil {
-			bursts = append(bursts, *h.burst)
-		}
-		if h.rate != nil {
-			rates = append(rates, *h.rate)
-		}
-		phase, reasons, err := h.judge()
-		if err != nil {
-			return nil, err
-		}
-		if reasons != nil && v.Reasons == nil {
-			v.Verdict, v.Reasons = result.Mismatch, reasons
-		}
-		if err := h.addExpected(v.Expected, phase); err != nil {
-			return nil, err
-		}
-	}
-	v.Burst, v.RatePerS = median(bursts), median(rates)
-
-	switch unseen := int64(2 * slack / p.Window.Seconds() * float64(p.Limit)); {
-	case v.Verdict == result.Mismatch && rejections == 0:
-		v.Reasons = append(v.Reasons, "nothing was rejected; if the server rejects with another status than 429, name it with --limited-status")
-	case v.Verdict == result.Mismatch && len(byKey) > 1:
-		v.Reasons = append(v.Reasons, "each key is held to a limit of its own; if the server does not tell them apart by --key-header, use --keys 1")
-	case v.Verdict == result.Mismatch:
-	case rejections == 0:
-		v.Verdict, v.Reasons = result.Inconclusive, []string{"the load never reached the limit; raise --rps or --vus, or lengthen --duration"}
-	case v.RatePerS == nil:
-		mend := "lengthen --duration"
-		if slices.ContainsFunc(requests, func(r Request) bool { return r.Outcome == metrics.Failed }) {
-			mend += ", and raise --timeout if requests timed out in a queue"
-		}
-		v.Verdict, v.Reasons = result.Inconclusive, []string{"the answers fit, but the limit was not seen to refill twice, so the sustained rate is unknown; " + mend}
-	case unseen > 0:
-		v.Reasons = []string{fmt.Sprintf("at this rate, timing hides a difference in burst of about %d", unseen)}
-	}
-	return v, nil
+	return all
 }
 
-func median[T int64 | float64](values []T) *T {
-	if len(values) == 0 {
-		return nil
-	}
-	slices.Sort(values)
-	return &values[len(values)/2]
-}
-
-// judge returns where the server's windows seem to start, and what the policy
-// cannot explain.
-func (h *history) judge() (phase float64, reasons []string, err error) {
-	switch {
-	case h.traits.HasBurst:
-		reasons = h.judgeBucket()
-	case h.traits.Exact:
-		reasons = h.judgeLog()
-	case h.traits.Aligned:
-		phase, reasons = h.judgeCounter()
-	default:
-		return 0, nil, fmt.Errorf("%s cannot be verified", h.policy.Algorithm)
-	}
-	if reason := h.judgeQueue(); reason != "" {
-		reasons = append(reasons, reason)
-	}
-	return phase, reasons, nil
-}
-
-// addExpected adds what an exact limiter admits of the same requests. It is for
-// the chart, and has no say in the verdict.
-func (h *history) addExpected(rows []int64, phase float64) error {
-	l, err := testlimiter.New(h.policy)
-	if err != nil {
-		return err
-	}
-	for _, r := range h.requests {
-		now := time.Unix(0, int64((r.Sent-phase)*1e9))
-		if d, err := l.Decide(context.Background(), now, 0, 1); err == nil && d.Allowed {
-			rows[r.Row]++
+func (t *Trace) busiest() (load Load, timing float64) {
+	var most *history
+	for _, h := range t.keys {
+		if most == nil || len(h.requests) > len(most.requests) {
+			most = h
 		}
 	}
-	return nil
+	if most == nil || len(most.requests) < 2 {
+		return load, slack
+	}
+	n := len(most.requests)
+	load.PerSecond = float64(n-1) / max(most.requests[n-1].Sent-most.requests[0].Sent, 1e-6)
+	load.Seconds = float64(n) / load.PerSecond
+	return load, max(slack, typicalWidth(most.rejected), typicalWidth(most.admitted.list))
+}
+
+func typicalWidth(list []span) float64 {
+	var widths []float64
+	for _, s := range list {
+		widths = append(widths, s.to-s.from)
+	}
+	return quantile(widths, 0.5)
+}
+
+// telling returns a load under which a true server passes, if timing allows it at all.
+func telling(p limiters.Policy, timing float64) Load {
+	rate, burst := float64(p.Limit)/p.Window.Seconds(), float64(p.Capacity())
+	// Five times the rate empties a bucket before much has come back. A small one
+	// needs more, since it is the gaps between requests that measure it.
+	load := Load{PerSecond: rate * max(5, 40/burst)}
+	// A rate that is off must have time to gain more than timing and spacing hide.
+	gaining := 4 * (timing + 1/load.PerSecond) / rateOff
+	if p.Algorithm.HasBurst() {
+		load.Seconds = burst/(load.PerSecond-rate) + 3/rate + gaining
+	} else {
+		// Whenever the windows start, three hold two whole ones.
+		load.Seconds = max(3.5*p.Window.Seconds(), p.Window.Seconds()+gaining)
+	}
+	return load
 }

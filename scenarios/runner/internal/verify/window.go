@@ -1,51 +1,57 @@
 package verify
 
-import (
-	"fmt"
-	"math"
-)
+import "math"
 
-func (h *history) judgeLog() (reasons []string) {
-	for _, s := range h.admitted.list {
-		if n := h.admitted.surely(s.to-h.window*(1-drift), s.to); n > h.limit {
-			reasons = append(reasons, fmt.Sprintf("admitted %.0f within one window, by %.2f s; the policy allows %.0f", n, s.to, h.limit))
-			break
+func (k *trial) logOverfilled() *Conflict {
+	for _, s := range k.admitted.list {
+		if n := k.admitted.surely(s.to-k.window*(1-drift), s.to); n > k.limit {
+			return &Conflict{Kind: TooMany, At: s.to, Span: k.window, Count: n, Allowed: k.limit}
 		}
 	}
-	for _, r := range h.rejected {
-		if n := h.charged.possibly(r.from-h.window*(1+drift), r.to); n < h.limit {
-			return append(reasons, fmt.Sprintf("rejected a request at %.2f s, with %.0f admitted in the last window; the policy allows %.0f%s", r.from+slack, n, h.limit, wasIdle))
-		}
-	}
-	return reasons
+	return nil
 }
 
-// judgeCounter tries every start of the server's windows, until one explains
-// all the answers.
-func (h *history) judgeCounter() (phase float64, reasons []string) {
-	step := max(0.002, h.window/30_000)
-	c := counterCheck{history: h, margin: step/2 + drift*h.requests[len(h.requests)-1].Done}
-	for ; phase < h.window; phase += step {
-		if c.fits(phase) {
-			// The middle of the starts that fit is the best guess for the chart.
-			last := phase
-			for last < phase+16*step && c.fits(last+step) {
-				last += step
-			}
-			return (phase + last) / 2, nil
+func (k *trial) logRejectedWithRoom() *Conflict {
+	for i, r := range k.rejected {
+		if n := k.charged.possibly(r.from-k.window*(1+drift), r.to); n < k.limit {
+			return &Conflict{Kind: TooFew, At: r.from + slack, Allowed: k.limit - n, First: i == 0}
 		}
 	}
-	phase, c.suspect = h.requests[0].Sent-2*slack-c.margin, 0
-	c.fits(phase)
-	what := "rejected a request at %.2f s that the policy admits"
-	if c.suspect < len(h.admitted.list) {
-		what = "admitted a request at %.2f s beyond the limit"
+	return nil
+}
+
+// findPhase tries every start of the server's windows, from *phase on, and
+// leaves there one that explains all the answers.
+func (k *trial) findPhase(phase *float64) *Conflict {
+	// Finer steps than 2 ms are lost in the slack, and more would take too long.
+	const finestStep, mostSteps = 0.002, 30_000
+	step := max(finestStep, k.window/mostSteps)
+	c := counterCheck{trial: k, margin: step/2 + drift*k.requests[len(k.requests)-1].Done}
+	for first := *phase; first < *phase+k.window; first += step {
+		if !c.fits(first) {
+			continue
+		}
+		// The middle of the starts that fit is the best guess for the chart.
+		last := first
+		for last < first+16*step && c.fits(last+step) {
+			last += step
+		}
+		*phase = (first + last) / 2
+		return nil
 	}
-	return phase, []string{"no start of the windows explains the answers; with one that starts at the first request, it " + fmt.Sprintf(what, c.span().from+slack)}
+
+	*phase = k.requests[0].Sent - 2*slack - c.margin
+	c.suspect = 0
+	c.fits(*phase)
+	conflict := &Conflict{Kind: NoPhaseRejects, At: c.span().from + slack}
+	if c.suspect < len(k.admitted.list) {
+		conflict.Kind = NoPhaseAdmits
+	}
+	return conflict
 }
 
 type counterCheck struct {
-	*history
+	*trial
 	// margin widens every span, for the starts between those tried and for drift.
 	margin float64
 	// suspect numbers the request that failed last, among the admitted and then
@@ -73,24 +79,31 @@ func (c *counterCheck) fits(phase float64) bool {
 
 // explains reports whether some instant in s gives the answer that the server gave.
 func (c *counterCheck) explains(phase float64, s span, admitted bool) bool {
-	w, b := c.window, c.margin
+	w, m := c.window, c.margin
 	startOf := func(t float64) float64 { return phase + math.Floor((t-phase)/w)*w }
-	if admitted && !c.traits.WeighsCurrent {
-		// These two never pass the limit, so ask when the request has surely counted.
-		start := startOf(s.to + b)
-		return c.load(c.admitted.surely(start-w+b, start-b), c.admitted.surely(start+b, s.to), s.to+b-start) <= c.limit
+	least := func(start, until, t float64) float64 {
+		return c.load(c.admitted.surely(start-w+m, start-m), c.admitted.surely(start+m, until), t-start)
 	}
-	if s.to-s.from > 3*w {
+	most := func(start, t float64) float64 {
+		current := c.charged.possibly(start-m, min(s.to, start+w+m))
+		return c.load(c.charged.possibly(start-w-m, start+m), current, t-start)
+	}
+	if admitted && !c.traits.WeighsCurrent {
+		// These never pass the limit, so ask when the request has surely counted.
+		start := startOf(s.to + m)
+		// One that straddles an edge is sure of neither window, but it is in one of them.
+		sinceFirst := math.Round((start - startOf(c.admitted.froms[0]-m)) / w)
+		return least(start, s.to, s.to+m) <= c.limit &&
+			c.admitted.surely(start-w+m, s.to) <= 2*c.limit &&
+			c.admitted.surely(math.Inf(-1), s.to) <= (sinceFirst+1)*c.limit
+	}
+	if s.to-s.from > 3*w { // so long a span holds a window in which nothing is sure
 		return true
 	}
 	// Within a window the load moves in a line, so its ends are enough.
-	for start := startOf(s.from - b); start <= s.to+b; start += w {
-		for _, t := range []float64{max(start, s.from-b), min(start+w, s.to+b)} {
-			if admitted {
-				if c.load(c.admitted.surely(start-w+b, start-b), c.admitted.surely(start+b, s.from), t-start)+1 <= c.limit {
-					return true
-				}
-			} else if c.load(c.charged.possibly(start-w-b, start+b), c.charged.possibly(start-b, min(s.to, start+w+b)), t-start)+1 > c.limit {
+	for start := startOf(s.from - m); start <= s.to+m; start += w {
+		for _, t := range []float64{max(start, s.from-m), min(start+w, s.to+m)} {
+			if (admitted && least(start, s.from, t)+1 <= c.limit) || (!admitted && most(start, t)+1 > c.limit) {
 				return true
 			}
 		}

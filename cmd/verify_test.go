@@ -1,0 +1,114 @@
+//go:build unix
+
+package cmd_test
+
+import (
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"ratelimit/limiters"
+)
+
+// verifies runs --verify until it ends with a verdict, and says the text. A stall
+// of the machine can leave a run inconclusive, but may never make it wrong.
+func verifies(t *testing.T, flags, verdict, text string) {
+	t.Helper()
+	var printed string
+	for range 4 {
+		p := ratelimit(t, "bench --verify --chart none "+flags)
+		_ = p.Wait()
+		printed = p.stdout.String() + p.stderr.String()
+		if strings.Contains(printed, "Verify: "+verdict) {
+			if (p.ProcessState.ExitCode() == 0) == (verdict == "pass") && strings.Contains(oneLine(printed), text) {
+				return
+			}
+		} else if !strings.Contains(printed, "Verify: inconclusive") {
+			break
+		}
+	}
+	t.Errorf("%s: want %s and %q, got:\n%s", flags, verdict, text, printed)
+}
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+
+func TestServePassesAsEachAlgorithm(t *testing.T) {
+	t.Parallel()
+	var checks sync.WaitGroup
+	for _, a := range limiters.Algorithms() {
+		policy := " --limit 5 --window 500ms --algo " + string(a)
+		_, url := serve(t, policy+" --key header:X-API-Key")
+		checks.Go(func() {
+			verifies(t, "--rps 100 --arrivals poisson --duration 3s --url "+url+policy, "pass", "Retry-After: sent with")
+		})
+	}
+	checks.Wait()
+}
+
+func TestEachVerifyHasFreshKeys(t *testing.T) {
+	t.Parallel()
+	const policy = " --limit 10 --window 1s --burst 30"
+	_, url := serve(t, "--key header:X-API-Key"+policy)
+	for range 2 {
+		verifies(t, "--rps 100 --duration 1.2s --url "+url+policy, "pass", "observed burst: 30")
+	}
+}
+
+func TestASlowBackEndIsNoMismatch(t *testing.T) {
+	t.Parallel()
+	var oneAtATime sync.Mutex
+	slow := upstream(t, func(http.ResponseWriter, *http.Request) {
+		oneAtATime.Lock()
+		defer oneAtATime.Unlock()
+		time.Sleep(55 * time.Millisecond)
+	})
+	const policy = " --limit 20 --window 1s"
+	_, url := serve(t, "--upstream "+slow+policy)
+	p := ratelimit(t, "bench --verify --chart none --rps 60 --duration 2s --url "+url+policy)
+	_ = p.Wait()
+	if printed := p.stdout.String(); !strings.Contains(printed, "Verify: pass") && !strings.Contains(printed, "Verify: inconclusive") {
+		t.Error(printed, &p.stderr)
+	}
+}
+
+// "return 200" would skip the limit.
+const nginxConfig = `cat > nginx.conf <<END
+daemon off; master_process off; pid nginx.pid; events {}
+http {
+  access_log off;
+  client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
+  limit_req_zone \$http_x_api_key zone=slow:1m rate=10r/s;
+  limit_req_zone \$http_x_api_key zone=fast:1m rate=200r/s;
+  server {
+    listen 127.0.0.1:$port;
+    location /nodelay { limit_req zone=slow burst=10 nodelay; empty_gif; }
+    location /queue   { limit_req zone=slow burst=10; empty_gif; }
+    location /mixed   { limit_req zone=slow burst=10 delay=5; empty_gif; }
+    location /fast    { limit_req zone=fast; empty_gif; }
+  }
+}
+END`
+
+func TestVerifyAgainstNginx(t *testing.T) {
+	need(t, "nginx")
+	address := startServer(t, nginxConfig, `nginx -p "$PWD" -c nginx.conf -e stderr`)
+	flags := "--limited-status 503 --limit 10 --window 1s --rps 60 --duration 2s --url http://" + address + "/"
+	var checks sync.WaitGroup
+	for _, c := range []struct{ request, verdict, says string }{
+		{"nodelay --burst 11", "pass", "Retry-After: not sent"},
+		{"nodelay --burst 10", "mismatch", "; the policy allows"},
+		{"nodelay --burst 11 --limit 12", "mismatch", "when the policy had room"},
+		{"nodelay --algo fixed-window", "mismatch", "no start of the windows"},
+		{"nodelay --burst 11 --algo leaky-bucket", "mismatch", "before its turn"},
+		{"nodelay --burst 11 --rps 5", "inconclusive", "never reached the limit; it takes --rps 50"},
+		{"queue --burst 11 --algo leaky-bucket", "pass", ""},
+		{"queue --burst 11", "mismatch", "it holds requests"},
+		{"mixed --burst 11", "mismatch", "it holds requests"},
+	} {
+		checks.Go(func() { verifies(t, flags+c.request, c.verdict, c.says) })
+	}
+	checks.Wait()
+	ratelimit(t, "bench --verify --chart none "+flags+"fast --limit 2000 --burst 1 --rps 3000 --duration 1s").exits(3, "Verify: ")
+}
