@@ -2,11 +2,9 @@ package httplimit
 
 import (
 	"cmp"
-	"errors"
 	"math"
 	"math/rand/v2"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -73,14 +71,21 @@ func (r Retry) Wait(retried int, retryAfter string, now time.Time, random *rand.
 	return 0, false
 }
 
+// isDecimal reports whether text is digits, with at most one point among them.
+func isDecimal(text string) bool {
+	digits := strings.Replace(text, ".", "", 1)
+	return digits != "" && !strings.ContainsFunc(digits, func(r rune) bool { return r < '0' || r > '9' })
+}
+
 func parseRetryAfter(value string, now time.Time) (time.Duration, bool) {
 	value = strings.TrimSpace(value)
-	seconds, err := strconv.ParseUint(value, 10, 32)
-	if errors.Is(err, strconv.ErrRange) {
-		return math.MaxInt64, true
-	}
-	if err == nil {
-		return time.Duration(seconds) * time.Second, true
+	// The standard has whole seconds, but some servers write 2.0 or 0.5.
+	if isDecimal(value) {
+		wait, err := time.ParseDuration(value + "s")
+		if err != nil { // it can only be too large
+			return math.MaxInt64, true
+		}
+		return wait, true
 	}
 	date, err := http.ParseTime(value)
 	return max(0, date.Sub(now)), err == nil
