@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"strconv"
 	"time"
 
 	"ratelimit/limiters"
@@ -16,8 +17,7 @@ import (
 // The live driver calls it under a lock.
 type clients struct {
 	groups   []*group
-	names    []string
-	turns    []int // by key, the node for its next request
+	turns    map[int32]int32 // by key, how many nodes on from its first its next request goes
 	nodes    int
 	recorder *metrics.Recorder
 }
@@ -67,10 +67,7 @@ func newClients(load Load, nodes int, recorder *metrics.Recorder) (*clients, err
 	if nodes < 1 {
 		return nil, errors.New("the load needs a URL or a limiter to send to")
 	}
-	c := &clients{names: keyNames(load.Keys()), turns: make([]int, load.Keys()), nodes: nodes, recorder: recorder}
-	for key := range c.turns {
-		c.turns[key] = key % nodes
-	}
+	c := &clients{turns: map[int32]int32{}, nodes: nodes, recorder: recorder}
 	pacers := map[float64]*limiters.Memory{} // groups that share a key and a limit share the pace
 	for i, settings := range load.Groups {
 		stream := func(n int) *rand.Rand { return rand.New(rand.NewPCG(load.Seed, uint64(3*i+n))) }
@@ -130,7 +127,7 @@ func (c *clients) pace(a *attempt) bool {
 		return true
 	}
 	a.paced = true
-	d, err := a.group.pacer.AllowAt(context.Background(), time.Unix(0, int64(a.due)), c.names[a.key], 1)
+	d, err := a.group.pacer.AllowAt(context.Background(), time.Unix(0, int64(a.due)), strconv.Itoa(a.key), 1)
 	a.due += d.Wait
 	if err == nil && d.Allowed && a.due < a.deadline() {
 		return true
@@ -144,11 +141,12 @@ func (c *clients) pace(a *attempt) bool {
 // node deals each key's requests to the nodes in turn. One turn for all keys
 // would pin a key to a node whenever the two counts share a factor.
 func (c *clients) node(a *attempt) int {
-	node := c.turns[a.key]
-	if c.nodes > 1 {
-		c.turns[a.key] = (node + 1) % c.nodes
+	if c.nodes == 1 {
+		return 0
 	}
-	return node
+	turn := c.turns[int32(a.key)]
+	c.turns[int32(a.key)] = (turn + 1) % int32(c.nodes)
+	return (a.key + int(turn)) % c.nodes
 }
 
 // finish describes an answered attempt in s, and turns a into the attempt that

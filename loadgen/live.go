@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"ratelimit/loadgen/internal/agenda"
 	"ratelimit/loadgen/metrics"
 	"ratelimit/report/result"
 )
@@ -28,9 +27,9 @@ type Live struct {
 	// Watch, if set, is shown every request, from many goroutines at once.
 	Watch func(*metrics.Sample)
 
-	mu sync.Mutex // guards the clients and the open loops' agenda
+	mu sync.Mutex // guards the clients and the open loops' backlog
 	*clients
-	pending  agenda.Agenda[attempt]
+	pending  backlog
 	inFlight int // of the open loops
 	wake     chan struct{}
 
@@ -62,7 +61,7 @@ func Connect(ctx context.Context, load Load, target Target, maxSenders int, reco
 	if err != nil {
 		return nil, err
 	}
-	l := &Live{clients: c, wire: w, wake: make(chan struct{}, 1)}
+	l := &Live{clients: c, wire: w, pending: newBacklog(c.groups), wake: make(chan struct{}, 1)}
 	if load.Users() > 0 && load.Users() < maxSenders {
 		l.own, senders = senders, nil
 	}
@@ -82,6 +81,7 @@ func (l *Live) Close() {
 // is answered.
 func (l *Live) Run(ctx context.Context, start time.Time) error {
 	l.start = start
+	whole := ctx
 	ctx, l.stop = context.WithCancel(ctx)
 	defer l.stop()
 
@@ -109,9 +109,17 @@ func (l *Live) Run(ctx context.Context, start time.Time) error {
 	running.Wait()
 
 	if err := l.failure.Load(); err != nil && (l.aborted.Load() || !l.answered.Load()) {
-		return fmt.Errorf("%s: %w", l.wire.host(), *err)
+		return fmt.Errorf("%s: %w", l.wire.host(), l.explain(whole, *err))
 	}
 	return nil
+}
+
+// explain looks behind a failure for a server that takes only HTTP/2.
+func (l *Live) explain(ctx context.Context, err error) error {
+	if (errors.Is(err, errHungUp) || errors.Is(err, errNotHTTP)) && l.wire.speaksHTTP2(ctx) {
+		return errHTTP2
+	}
+	return err
 }
 
 func (l *Live) now() time.Duration { return time.Since(l.start) }
@@ -159,7 +167,11 @@ func (l *Live) sleepUntil(ctx context.Context, timer *time.Timer, due time.Durat
 
 func (l *Live) schedule(a attempt, ok bool) {
 	if ok {
-		l.pending.Add(a.due, a)
+		l.pending.add(a)
+	}
+	if l.pending.overfull() {
+		l.failure.Store(&errBacklog)
+		l.abort()
 	}
 }
 
@@ -207,8 +219,8 @@ func (l *Live) nextDue() (a attempt, wait time.Duration, more bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := l.now()
-	for l.pending.Due(now) {
-		if a = l.pending.Pop(); a.arrival {
+	for l.pending.size > 0 && l.pending.next() <= now {
+		if a = l.pending.pop(); a.arrival {
 			a.arrival = false
 			if now < a.stop+grace {
 				l.schedule(a.group.arrive())
@@ -223,10 +235,10 @@ func (l *Live) nextDue() (a attempt, wait time.Duration, more bool) {
 		l.inFlight++
 		return a, 0, true
 	}
-	if l.pending.Len() == 0 {
+	if l.pending.size == 0 {
 		return a, time.Hour, l.inFlight > 0
 	}
-	return a, l.pending.Next() - now, true
+	return a, l.pending.next() - now, true
 }
 
 // landed ends an open loop's attempt, and schedules its retry if it has one.
@@ -234,7 +246,7 @@ func (l *Live) landed(a attempt, again bool) {
 	l.mu.Lock()
 	l.schedule(a, again)
 	l.inFlight--
-	news := again || l.pending.Len() == 0
+	news := again || l.pending.size == 0
 	l.mu.Unlock()
 	if news {
 		select {
@@ -259,7 +271,7 @@ func (l *Live) send(a *attempt, via *sender) bool {
 		l.mu.Unlock()
 	}
 	sent := l.now()
-	got, err := via.exchange(node, l.names[a.key], l.start.Add(sent))
+	got, err := via.exchange(node, a.key, l.start.Add(sent))
 	done := l.now()
 	if err != nil {
 		got = answer{outcome: metrics.Failed, cause: causeOf(err)}
@@ -286,12 +298,18 @@ func (l *Live) noteFailure(cause string, err error) {
 		l.failure.Store(&err)
 	case l.answered.Load():
 		return
+	case neverEnds(err):
+		l.failure.Store(&err)
 	default:
 		l.failure.CompareAndSwap(nil, new(fmt.Errorf("no request was answered (%s): %w", cause, err)))
 		if l.unanswered.Add(1) < maxUnanswered && cause != result.TimeoutCause {
 			return
 		}
 	}
+	l.abort()
+}
+
+func (l *Live) abort() {
 	l.aborted.Store(true)
 	l.stop()
 }

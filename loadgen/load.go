@@ -93,10 +93,6 @@ func KeyIndex(name string) (int, bool) {
 	return n - 1, ours && err == nil && n > 0
 }
 
-func keyNames(n int) []string {
-	names := make([]string, n)
-	for i := range names {
-		names[i] = keyPrefix + strconv.Itoa(i+1)
-	}
-	return names
+func appendKeyName(name []byte, key int) []byte {
+	return strconv.AppendInt(append(name, keyPrefix...), int64(key)+1, 10)
 }

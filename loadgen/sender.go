@@ -2,6 +2,7 @@ package loadgen
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -21,37 +22,36 @@ import (
 const (
 	// An answer's header must fit the reader, which starts small and grows.
 	smallHeader, largeHeader = 4 << 10, 256 << 10
-	// idleLong is how long a connection must have lain unused for a server's
-	// closing it to be taken as an idle timeout.
-	idleLong = 500 * time.Millisecond
+	// smallRequest is the most that a sender copies to send in one piece.
+	smallRequest = 4 << 10
+	// idleBrief is too short for any idle timeout, so a busy connection is spared
+	// the system call that looks for one. idleLong is long enough for one.
+	idleBrief, idleLong = time.Millisecond, 500 * time.Millisecond
+	// statusHangUp is nginx's name for closing the connection without an answer.
+	statusHangUp = 444
 )
 
 // sender makes one request at a time, on keep-alive connections, one to each node.
 type sender struct {
 	wire        *wire
 	connections []connection
-	request     []byte
+	buffer      []byte
+	scratch     [1]byte
 	reader      *bufio.Reader
 	header      fasthttp.ResponseHeader
 }
 
-type connection struct {
-	conn     net.Conn
-	lastUsed time.Time
-	proven   bool // whether it has carried an answer
-}
-
 func (w *wire) newSender() *sender {
-	return &sender{wire: w, connections: make([]connection, len(w.endpoints)), reader: bufio.NewReaderSize(nil, smallHeader)}
+	return &sender{
+		wire: w, connections: make([]connection, len(w.endpoints)), reader: bufio.NewReaderSize(nil, smallHeader),
+	}
 }
 
-func (l *sender) connect(ctx context.Context) error {
+func (l *sender) connect(ctx context.Context) (err error) {
 	for node := range l.connections {
-		conn, err := l.wire.dial(ctx, node, time.Now().Add(l.wire.timeout))
-		if err != nil {
+		if l.connections[node], err = l.wire.endpoints[node].dial(ctx, time.Now().Add(l.wire.timeout)); err != nil {
 			return err
 		}
-		l.connections[node] = connection{conn: conn, lastUsed: time.Now()}
 	}
 	return nil
 }
@@ -62,61 +62,83 @@ func (l *sender) close() {
 	}
 }
 
-func (k *connection) drop() {
-	if k.conn != nil {
-		_ = k.conn.Close()
+// exchange sends one request and reads all of its answer.
+//
+// A server that hangs up may have acted on the request, and a limiter may have
+// counted it, so it does not go again. Instead, a connection that the server has
+// given up is found out before anything is written to it.
+func (l *sender) exchange(node, key int, now time.Time) (answer, error) {
+	w, k, deadline := l.wire, &l.connections[node], now.Add(l.wire.timeout)
+	idle := now.Sub(k.idleSince)
+	if k.conn != nil && (!k.used || idle > idleBrief || w.hangsUp.Load()) && !k.quiet(l.scratch[:]) {
+		k.drop()
 	}
-	*k = connection{}
+	neglected := k.conn != nil && !k.used && idle > idleLong
+	got, err := l.roundTrip(node, key, deadline)
+
+	// A 408 that crossed the connection's first request on the way is no answer
+	// to it: the server says that it gave up before one came.
+	safe := w.Method == http.MethodGet || w.Method == http.MethodHead
+	if neglected && safe && err == nil && l.header.StatusCode() == http.StatusRequestTimeout && k.conn == nil {
+		got, err = l.roundTrip(node, key, deadline)
+	}
+	if err != nil && errors.Is(err, errHungUp) {
+		w.hangsUp.Store(true)
+		if slices.Contains(w.LimitedStatus, statusHangUp) {
+			return answer{outcome: metrics.Limited}, nil
+		}
+	}
+	return got, err
 }
 
-// exchange sends one request and reads all of its answer.
-func (l *sender) exchange(node int, key string, now time.Time) (answer, error) {
-	w, k, deadline := l.wire, &l.connections[node], now.Add(l.wire.timeout)
-	request := w.endpoints[node].head
-	if w.sendsKey {
-		l.request = append(append(append(l.request[:0], request...), key...), w.endpoints[node].tail...)
-		request = l.request
+// roundTrip opens the node's connection if need be, and keeps it if it can serve again.
+func (l *sender) roundTrip(node, key int, deadline time.Time) (got answer, err error) {
+	e, k := &l.wire.endpoints[node], &l.connections[node]
+	if k.conn == nil {
+		if *k, err = e.dial(context.Background(), deadline); err != nil {
+			return got, err
+		}
 	}
-
-	// A server may close a kept connection at any time. That is no failure, so
-	// the request goes again on a new one, unless it might then be acted on twice.
-	safe := w.Method == http.MethodGet || w.Method == http.MethodHead
-	mayBeStale := k.conn != nil && ((k.proven && safe) || now.Sub(k.lastUsed) > idleLong)
-	err := l.ask(node, request, deadline)
-	if err != nil && mayBeStale && causeOf(err) != result.TimeoutCause {
+	if err := k.conn.SetDeadline(deadline); err != nil {
 		k.drop()
-		err = l.ask(node, request, deadline)
+		return got, err
 	}
-	var got answer
-	var reusable bool
-	if err == nil {
-		got, reusable, err = l.read()
+	// A limiter may answer and close before it has read a large body, so a
+	// failed write still leaves an answer to look for.
+	writeErr := l.write(k.conn, &e.request, key)
+	l.reader.Reset(k.conn)
+	if _, err := l.reader.Peek(1); err != nil {
+		k.drop()
+		if closedByPeer(err) {
+			return got, errHungUp
+		}
+		return got, err
 	}
-	k.lastUsed, k.proven = now, true
-	if !reusable || err != nil || l.reader.Buffered() > 0 {
+	got, reusable, err := l.read()
+	k.idleSince = time.Now()
+	k.used = true
+	if !reusable || err != nil || writeErr != nil || l.reader.Buffered() > 0 {
 		k.drop()
 	}
 	return got, err
 }
 
-// ask writes a request and waits for the first byte of its answer.
-func (l *sender) ask(node int, request []byte, deadline time.Time) (err error) {
-	k := &l.connections[node]
-	if k.conn == nil {
-		if k.conn, err = l.wire.dial(context.Background(), node, deadline); err != nil {
-			return err
-		}
+func (l *sender) write(conn net.Conn, r *request, key int) error {
+	small := r.size() <= smallRequest
+	l.buffer = l.buffer[:0]
+	if small {
+		l.buffer = append(l.buffer, r.head...)
 	}
-	if err := k.conn.SetDeadline(deadline); err != nil {
+	if l.wire.keyed {
+		l.buffer = appendKeyName(l.buffer, key)
+	}
+	if !small {
+		parts := net.Buffers{r.head, l.buffer, r.tail, r.body, r.end}
+		_, err := parts.WriteTo(conn)
 		return err
 	}
-	// A limiter may answer and close before it has read a large body, so a
-	// failed write still leaves an answer to look for.
-	_, writeErr := k.conn.Write(request)
-	l.reader.Reset(k.conn)
-	if _, err = l.reader.Peek(1); err != nil && writeErr != nil {
-		return writeErr
-	}
+	l.buffer = append(append(append(l.buffer, r.tail...), r.body...), r.end...)
+	_, err := conn.Write(l.buffer)
 	return err
 }
 
@@ -125,6 +147,9 @@ func (l *sender) read() (got answer, reusable bool, err error) {
 	for status := 0; status < http.StatusOK; status = h.StatusCode() { // 1xx comes before the answer
 		if err := l.readHeader(); err != nil {
 			return got, false, err
+		}
+		if h.StatusCode() == http.StatusSwitchingProtocols {
+			return got, false, errUpgrade
 		}
 	}
 	status := h.StatusCode()
@@ -142,7 +167,14 @@ func (l *sender) read() (got answer, reusable bool, err error) {
 	if l.wire.Method == http.MethodHead || status == http.StatusNoContent || status == http.StatusNotModified {
 		return got, !h.ConnectionClose(), nil
 	}
-	return got, !h.ConnectionClose(), l.skipBody()
+	err = l.skipBody()
+	if err != nil && errors.Is(err, os.ErrDeadlineExceeded) {
+		err = errEndlessBody
+		if bytes.HasPrefix(bytes.ToLower(h.ContentType()), []byte("text/event-stream")) {
+			err = errEventStream
+		}
+	}
+	return got, !h.ConnectionClose(), err
 }
 
 func (l *sender) readHeader() error {

@@ -6,7 +6,6 @@ import (
 
 	"ratelimit/limiters"
 	"ratelimit/limiters/httplimit"
-	"ratelimit/loadgen/internal/agenda"
 	"ratelimit/loadgen/metrics"
 	"ratelimit/loadgen/testlimiter"
 	"ratelimit/report/result"
@@ -28,7 +27,7 @@ type simulation struct {
 	model    Model
 	timeout  time.Duration
 	limiters []*testlimiter.Limiter
-	pending  agenda.Agenda[attempt]
+	pending  backlog
 }
 
 // Simulate runs a load in virtual time, on a clock that starts on a window
@@ -38,7 +37,7 @@ func Simulate(ctx context.Context, load Load, model Model, recorder *metrics.Rec
 	if err != nil {
 		return err
 	}
-	s := &simulation{clients: c, model: model, timeout: load.Timeout}
+	s := &simulation{clients: c, model: model, timeout: load.Timeout, pending: newBacklog(c.groups)}
 	for range model.Limiters {
 		l, err := testlimiter.New(model.Policy)
 		if err != nil {
@@ -54,9 +53,12 @@ func Simulate(ctx context.Context, load Load, model Model, recorder *metrics.Rec
 			s.schedule(g.arrive())
 		}
 	}
-	for n := 0; s.pending.Len() > 0; n++ {
+	for n := 0; s.pending.size > 0; n++ {
 		if n%4096 == 0 && ctx.Err() != nil {
 			return ctx.Err()
+		}
+		if s.pending.overfull() {
+			return errBacklog
 		}
 		if err := s.step(ctx); err != nil {
 			return err
@@ -67,12 +69,12 @@ func Simulate(ctx context.Context, load Load, model Model, recorder *metrics.Rec
 
 func (s *simulation) schedule(a attempt, ok bool) {
 	if ok {
-		s.pending.Add(a.due, a)
+		s.pending.add(a)
 	}
 }
 
 func (s *simulation) step(ctx context.Context) error {
-	a := s.pending.Pop()
+	a := s.pending.pop()
 	now := a.due
 	if a.arrival {
 		a.arrival = false

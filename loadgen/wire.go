@@ -1,7 +1,6 @@
 package loadgen
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -10,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -25,68 +25,53 @@ type Target struct {
 	Body   []byte
 	// KeyHeader carries each request's key, unless Header has that header.
 	KeyHeader string
-	// LimitedStatus lists the statuses that are rejections.
+	// KeySuffix is appended to every key's name.
+	KeySuffix string
+	// LimitedStatus lists the statuses that are rejections. With 444, which is
+	// nginx's name for hanging up without an answer, a hang-up is one too.
 	LimitedStatus []int
 	// Insecure accepts any TLS certificate.
 	Insecure bool
 }
 
-// wire is what all of a run's connections share. Requests are written out once,
-// since building each anew would make the generator slower than its servers.
+// wire is what all of a run's connections share.
 type wire struct {
 	Target
 	timeout   time.Duration
 	endpoints []endpoint
-	sendsKey  bool
+	keyed     bool
+	// hangsUp is whether the server has ever closed a connection without notice.
+	hangsUp atomic.Bool
 }
 
 type endpoint struct {
 	address string
 	tls     *tls.Config
-	// A request is head, the key if one is sent, and tail.
-	head, tail []byte
+	request request
 }
 
 func newWire(t Target, timeout time.Duration) (*wire, error) {
-	w := &wire{Target: t, timeout: timeout, sendsKey: t.Header.Values(t.KeyHeader) == nil}
+	if err := t.check(); err != nil {
+		return nil, err
+	}
+	w := &wire{Target: t, timeout: timeout, keyed: t.sendsKey()}
 	for _, u := range t.URLs {
 		request, err := t.render(u)
 		if err != nil {
 			return nil, err
 		}
-		e := endpoint{address: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "80")), head: request}
+		e := endpoint{address: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "80")), request: request}
 		if u.Scheme == "https" {
+			host := url.URL{Host: cmp.Or(t.Header.Get("Host"), u.Host)}
 			e.address = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "443"))
-			e.tls = &tls.Config{ServerName: u.Hostname(), InsecureSkipVerify: t.Insecure, ClientSessionCache: tls.NewLRUClientSessionCache(1)}
-		}
-		if w.sendsKey {
-			end := bytes.Index(request, []byte("\r\n\r\n"))
-			e.head, e.tail = fmt.Appendf(nil, "%s\r\n%s: ", request[:end], t.KeyHeader), request[end:]
+			e.tls = &tls.Config{
+				ServerName: host.Hostname(), InsecureSkipVerify: t.Insecure,
+				ClientSessionCache: tls.NewLRUClientSessionCache(1),
+			}
 		}
 		w.endpoints = append(w.endpoints, e)
 	}
 	return w, nil
-}
-
-func (t Target) render(u *url.URL) ([]byte, error) {
-	bare := *u
-	bare.User = nil
-	req, err := http.NewRequest(t.Method, bare.String(), bytes.NewReader(t.Body))
-	if err != nil {
-		return nil, err
-	}
-	req.Header.Set("User-Agent", "ratelimit")
-	if u.User != nil {
-		password, _ := u.User.Password()
-		req.SetBasicAuth(u.User.Username(), password)
-	}
-	for name, values := range t.Header {
-		req.Header[name] = values
-	}
-	req.Host = cmp.Or(t.Header.Get("Host"), req.Host)
-	var request bytes.Buffer
-	err = req.Write(&request)
-	return request.Bytes(), err
 }
 
 func (w *wire) host() string { return w.endpoints[0].address }
@@ -112,24 +97,32 @@ func (w *wire) open(ctx context.Context, n int) ([]*sender, error) {
 	for _, l := range senders {
 		l.close()
 	}
+	if errors.Is(err, errHandshake) && w.speaksHTTP2(ctx) {
+		return nil, fmt.Errorf("%s: %w", w.host(), errHTTP2)
+	}
 	return nil, fmt.Errorf("cannot connect to %s (%s): %w", w.host(), causeOf(err), err)
 }
 
-func (w *wire) dial(ctx context.Context, node int, deadline time.Time) (net.Conn, error) {
+func (e *endpoint) dial(ctx context.Context, deadline time.Time) (connection, error) {
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	e := &w.endpoints[node]
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", e.address)
 	if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
-		return nil, errOpenFiles
+		return connection{}, errOpenFiles
 	}
-	if err != nil || e.tls == nil {
-		return conn, err
+	if err != nil {
+		return connection{}, err
 	}
-	secure := tls.Client(conn, e.tls)
-	if err := secure.HandshakeContext(ctx); err != nil {
-		_ = conn.Close()
-		return nil, fmt.Errorf("%w: %w", errHandshake, err)
+	plain := &socket{TCPConn: conn.(*net.TCPConn)}
+	k := connection{conn: plain, socket: plain}
+	if e.tls != nil {
+		secure := tls.Client(plain, e.tls)
+		if err := secure.HandshakeContext(ctx); err != nil {
+			k.drop()
+			return k, fmt.Errorf("%w: %w", errHandshake, err)
+		}
+		k.conn = secure
 	}
-	return secure, nil
+	k.idleSince = time.Now()
+	return k, nil
 }

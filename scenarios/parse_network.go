@@ -51,6 +51,24 @@ func parseHeader(s *Settings, text string) error {
 		return fmt.Errorf("the value of %s was left out of a saved result; put it back in place of %s", name, redacted)
 	}
 	s.Header.Add(name, value)
+	return checkSendable(http.CanonicalHeaderKey(name), s.Header.Values(name))
+}
+
+// checkSendable refuses the headers that would be dropped or changed on the way out.
+func checkSendable(name string, values []string) error {
+	single := []string{"Host", "User-Agent", "Content-Length", "Transfer-Encoding"}
+	switch {
+	case len(values) > 1 && slices.Contains(single, name):
+		return fmt.Errorf("%s can be sent only once; keep one of them", name)
+	case name == "Transfer-Encoding" && !strings.EqualFold(values[0], "chunked"):
+		return errors.New("the only Transfer-Encoding that can be sent is chunked")
+	case name == "Trailer":
+		return errors.New("trailers cannot be sent; leave out the Trailer header")
+	case name == "Host":
+		if host, err := httpguts.PunycodeHostPort(values[0]); err != nil || host == "" || !httpguts.ValidHostHeader(host) {
+			return errors.New("not a host; write it as 'Host: api.example.com', with no scheme or path")
+		}
+	}
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package result
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -81,4 +82,25 @@ func (r *Run) Lag() string {
 	}
 	return fmt.Sprintf("the load generator fell behind its schedule: %s sent late, by up to %s, and %s never sent",
 		words.Count(s.Late), words.Millis(s.MaxLagMS), words.Count(s.Unsent))
+}
+
+// ConnectionCause is the key of Run.ErrorCauses for connections that broke or were closed.
+const ConnectionCause = "connection"
+
+// Failure says how many of the run's requests failed and why, or returns "" if
+// no more than half did.
+func (r *Run) Failure() string {
+	t := r.Totals
+	if t.Errors*2 <= t.Sent {
+		return ""
+	}
+	text := fmt.Sprintf("%s of %s failed", words.Count(t.Errors), words.Plural(t.Sent, "request"))
+	if causes := slices.Sorted(maps.Keys(r.ErrorCauses)); len(causes) > 0 {
+		commonest := slices.MaxFunc(causes, func(a, b string) int { return cmp.Compare(r.ErrorCauses[a], r.ErrorCauses[b]) })
+		if len(causes) > 1 {
+			commonest = "most often " + commonest
+		}
+		text += " (" + commonest + ")"
+	}
+	return text + ", so the figures say little about the limit"
 }
