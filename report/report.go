@@ -151,6 +151,10 @@ func CheckLine(c result.Check) string {
 	if c.Held {
 		verdict = "held"
 	}
+	// A figure that every run has is left out only where it is no evidence.
+	if _, always := new(result.Run).Figures()[c.Figure]; always {
+		got = "no request succeeded or was rejected, so " + c.Figure + " shows nothing"
+	}
 	if c.Value != nil {
 		got = fmt.Sprintf("%s is %.10g", c.Figure, *c.Value)
 	}
@@ -164,6 +168,9 @@ func caveats(r *result.Result) (lines []string) {
 		lines = append(lines, "The run was interrupted, so this result is partial.")
 	}
 	for _, run := range r.Runs {
+		if failure := run.Failure(); failure != "" {
+			lines = append(lines, run.Name+": "+failure+".")
+		}
 		if lag := run.Lag(); lag != "" {
 			lines = append(lines, run.Name+": "+lag+".")
 		}

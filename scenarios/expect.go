@@ -41,12 +41,28 @@ func parseExpectation(s *Settings, text string) error {
 	return nil
 }
 
-// Check holds the expectation against a run. A figure that the run lacks fails.
+// Check holds the expectation against a run. A figure that the run lacks fails,
+// and so does one that the run has only by having done nothing.
 func (e Expectation) Check(run *result.Run) result.Check {
 	check := result.Check{Run: run.Name, Expect: e.text, Figure: e.figure}
 	if got, ok := run.Figures()[e.figure]; ok {
 		accepted := [][]string{{"<", "<=", "!="}, {"=", "==", "<=", ">="}, {">", ">=", "!="}}[cmp.Compare(got, e.want)+1]
 		check.Value, check.Held = &got, slices.Contains(accepted, e.operator)
 	}
+	if check.Held && !shows(run.Totals, e.figure) {
+		check.Value = nil
+		check.Held = false
+	}
 	return check
+}
+
+// shows reports whether a run with these totals is evidence of a figure.
+func shows(totals result.Counts, figure string) bool {
+	switch figure {
+	case "sent":
+		return true
+	case "errors":
+		return totals.Sent > 0
+	}
+	return totals.OK+totals.Limited > 0
 }

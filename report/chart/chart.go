@@ -19,6 +19,7 @@ import (
 
 	"ratelimit/report/internal/heading"
 	"ratelimit/report/result"
+	"ratelimit/report/words"
 )
 
 // Chart is one picture of a result.
@@ -28,6 +29,7 @@ type Chart struct {
 	Run string
 
 	subtitle string
+	warning  string
 	body     body
 }
 
@@ -44,7 +46,7 @@ func All(r *result.Result) []Chart {
 		return nil
 	}
 	common, own := heading.Setting(r, r.Runs)
-	main := Chart{Title: heading.ResultTitle(r), subtitle: common}
+	main := Chart{Title: heading.ResultTitle(r), subtitle: common, warning: warningOf(r.Runs)}
 	switch {
 	case r.Tuning != nil:
 		main.body = curves{r}
@@ -62,10 +64,28 @@ func All(r *result.Result) []Chart {
 		panels = append(panels, p)
 		subtitle, _ := heading.Setting(r, r.Runs[i:i+1])
 		charts = append(charts, Chart{Title: heading.Title(run), Run: run.Name, subtitle: subtitle,
-			body: newGrid(r, runPanels(r, run))})
+			warning: warningOf(r.Runs[i : i+1]), body: newGrid(r, runPanels(r, run))})
 	}
 	charts[0].body = newGrid(r, panels)
 	return charts
+}
+
+// warningOf says which of a chart's runs mostly failed, since a chart is often
+// seen without its report.
+func warningOf(runs []result.Run) string {
+	var failed []string
+	for i := range runs {
+		if runs[i].Failure() != "" {
+			failed = append(failed, runs[i].Name)
+		}
+	}
+	switch {
+	case failed == nil:
+		return ""
+	case len(runs) == 1:
+		return runs[0].Failure()
+	}
+	return "Most requests failed in " + words.List(failed)
 }
 
 // Write draws the chart as "png" or "svg".
@@ -73,7 +93,7 @@ func (c Chart) Write(w io.Writer, format string) error {
 	if c.body == nil {
 		return errors.New("the chart is empty; get one from All")
 	}
-	head := newMasthead(c.Title, c.subtitle, c.body.legend())
+	head := newMasthead(c.Title, c.subtitle, c.warning, c.body.legend())
 	height := head.height() + c.body.height() + margin/2
 	paint := func(surface vg.CanvasSizer) {
 		canvas := draw.New(surface)

@@ -24,6 +24,7 @@ type legendEntry struct {
 type masthead struct {
 	title    string
 	subtitle []string
+	warning  []string // no line, or one
 	legend   [][]legendEntry
 }
 
@@ -35,12 +36,13 @@ const (
 var (
 	titleFace    = bold(20)
 	subtitleFace = face(13.5, faint)
+	warningFace  = face(13.5, errorColor)
 	legendFace   = face(13, ink)
 )
 
 func (e legendEntry) width() vg.Length { return swatchWidth + 6 + legendFace.Width(e.label) + 18 }
 
-func newMasthead(title, subtitle string, entries []legendEntry) masthead {
+func newMasthead(title, subtitle, warning string, entries []legendEntry) masthead {
 	const room = width - 2*margin
 	h := masthead{title: fit(titleFace, title, room), legend: [][]legendEntry{nil}}
 	// A subtitle from a stranger's file may be of any length, and measuring is slow.
@@ -50,6 +52,9 @@ func newMasthead(title, subtitle string, entries []legendEntry) masthead {
 	if len(h.subtitle) > mostLines {
 		last := fit(subtitleFace, strings.Join(h.subtitle[mostLines-1:], " "), room)
 		h.subtitle = append(h.subtitle[:mostLines-1], last)
+	}
+	if warning != "" {
+		h.warning = []string{fit(warningFace, "Warning: "+warning+".", room)}
 	}
 	var used vg.Length
 	for _, e := range entries {
@@ -63,7 +68,7 @@ func newMasthead(title, subtitle string, entries []legendEntry) masthead {
 }
 
 func (h masthead) height() vg.Length {
-	return 54 + lineHeight*vg.Length(len(h.subtitle)+len(h.legend))
+	return 54 + lineHeight*vg.Length(len(h.subtitle)+len(h.warning)+len(h.legend))
 }
 
 func (h masthead) draw(c draw.Canvas) {
@@ -72,6 +77,10 @@ func (h masthead) draw(c draw.Canvas) {
 	for _, line := range h.subtitle {
 		y -= lineHeight
 		c.FillText(subtitleFace, vg.Point{X: margin, Y: y}, line)
+	}
+	for _, line := range h.warning {
+		y -= lineHeight
+		c.FillText(warningFace, vg.Point{X: margin, Y: y}, line)
 	}
 	y -= 7
 	for _, row := range h.legend {

@@ -58,6 +58,9 @@ func describe(run *result.Run, s *scenarios.Setup) {
 }
 
 func warningsOf(run *result.Run) (warnings []string) {
+	if failure := run.Failure(); failure != "" {
+		warnings = append(warnings, failure)
+	}
 	if lag := run.Lag(); lag != "" {
 		warnings = append(warnings, lag+"; lower the load, or use --simulate")
 	}
@@ -76,9 +79,14 @@ func warningsOf(run *result.Run) (warnings []string) {
 		warnings = append(warnings,
 			words.Count(redirects)+" answers were redirects, which are not followed; give the final URL")
 	}
+	// Under one in twenty is more likely the server's own trouble.
+	common := func(n int64) bool { return n*20 > run.Totals.Sent }
+	if n := run.ErrorCauses[result.ConnectionCause]; common(n) && run.Totals.Limited == 0 {
+		warnings = append(warnings, words.Plural(n, "request")+
+			" lost the connection; if this limiter rejects by hanging up, add --limited-status 444")
+	}
 	for _, status := range []int{http.StatusTooManyRequests, http.StatusServiceUnavailable, http.StatusForbidden} {
-		// Under one in twenty is more likely the server's own trouble.
-		if n := run.ErrorCauses[result.StatusCause(status)]; n*20 > run.Totals.Sent {
+		if n := run.ErrorCauses[result.StatusCause(status)]; common(n) {
 			warnings = append(warnings, fmt.Sprintf(
 				"%s had status %d; if that is how this limiter rejects, add --limited-status %[2]d",
 				words.Plural(n, "answer"), status))

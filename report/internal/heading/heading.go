@@ -3,7 +3,6 @@ package heading
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -11,20 +10,23 @@ import (
 	"ratelimit/report/words"
 )
 
-// Title names a run, and its algorithm if the name does not.
+// Title names a run, with its URL, or its algorithm if the name does not have it.
 func Title(run *result.Run) string {
-	if run.URL != "" && run.Name == "url" {
+	switch {
+	case run.URL != "" && run.Name == "url":
 		return run.URL
-	}
-	if strings.Contains(run.Name, run.Algorithm) {
+	case run.URL != "":
+		return run.Name + ": " + run.URL
+	case strings.Contains(run.Name, run.Algorithm):
 		return run.Name
 	}
 	return run.Name + " (" + run.Algorithm + ")"
 }
 
-// TitleWithin is Title, less an algorithm that the result's own title has.
+// TitleWithin is Title, less what the result's own title or Setting has. Among
+// several runs it starts with the name by which checks and warnings know the run.
 func TitleWithin(r *result.Result, run *result.Run) string {
-	if len(r.Runs) > 1 && countAlgorithms(r) == 1 && r.Runs[0].URL == "" {
+	if len(r.Runs) > 1 && (run.URL != "" || countSubjects(r.Runs) == 1) {
 		return run.Name
 	}
 	return Title(run)
@@ -32,22 +34,35 @@ func TitleWithin(r *result.Result, run *result.Run) string {
 
 // ResultTitle names a whole result.
 func ResultTitle(r *result.Result) string {
-	first := &r.Runs[0]
+	first, subjects := &r.Runs[0], countSubjects(r.Runs)
+	urls := 0
+	for i := range r.Runs {
+		if r.Runs[i].URL != "" {
+			urls++
+		}
+	}
 	switch {
 	case len(r.Runs) == 1 && r.Name == first.Name:
 		return Title(first)
-	case countAlgorithms(r) == 1:
-		return r.Name + ": " + cmp.Or(first.URL, first.Algorithm)
+	case subjects == 1:
+		return r.Name + ": " + subject(first)
+	case subjects == len(r.Runs) && urls == 0:
+		return r.Name + ": " + words.Plural(subjects, "algorithm")
+	case subjects == len(r.Runs) && urls == subjects:
+		return r.Name + ": " + words.Count(urls) + " URLs"
 	}
-	return fmt.Sprintf("%s: %d algorithms", r.Name, countAlgorithms(r))
+	return r.Name + ": " + words.Plural(len(r.Runs), "run")
 }
 
-func countAlgorithms(r *result.Result) int {
-	algorithms := map[string]bool{}
-	for i := range r.Runs {
-		algorithms[r.Runs[i].Algorithm] = true
+// subject is what a run tests.
+func subject(run *result.Run) string { return cmp.Or(run.URL, run.Algorithm) }
+
+func countSubjects(runs []result.Run) int {
+	subjects := map[string]bool{}
+	for i := range runs {
+		subjects[subject(&runs[i])] = true
 	}
-	return len(algorithms)
+	return len(subjects)
 }
 
 // facts describes a run in a fixed number of parts, of which some may be empty.
@@ -92,7 +107,11 @@ func Setting(r *result.Result, runs []result.Run) (common string, own []string) 
 			f[part] = ""
 		}
 	}
-	for _, f := range all {
+	several := countSubjects(runs) > 1
+	for i, f := range all {
+		if several {
+			f = slices.Insert(f, 0, runs[i].URL)
+		}
 		own = append(own, join(", ", f...))
 	}
 
