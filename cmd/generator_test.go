@@ -69,7 +69,8 @@ frontend web
   http-request return status 200
 END`, "haproxy -db -f haproxy.cfg")
 	// The spike's users first send at 0.8 s, on connections opened at the start.
-	bench := "bench --vus 20 --pace 250ms --profile spike --duration 2s --format json --chart none --url http://" + address
+	bench := "bench --vus 20 --pace 250ms --profile spike --duration 2s" +
+		" --format json --chart none --url http://" + address
 	for _, p := range []*process{ratelimit(t, bench), ratelimit(t, bench+" --method POST --body x")} {
 		if got := p.firstTotals(); got.Errors != 0 || got.OK < 20 {
 			t.Errorf("%s: %+v", p.Args[2], got)

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// maxWaiting keeps a run's backlog within about 400 MB, however badly it packs.
+	// maxWaiting is some 400 MB of the attempts that pack worst: random times on random keys.
 	maxWaiting = 20_000_000
 	// batchSize is few enough to pack in about a millisecond, which a live run can spare.
 	batchSize = 8192

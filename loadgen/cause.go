@@ -53,7 +53,8 @@ func causeOf(err error) string {
 		return result.StatusCause(http.StatusSwitchingProtocols)
 	case errors.Is(err, errEventStream):
 		return "event stream"
-	case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, context.DeadlineExceeded), errors.Is(err, errEndlessBody):
+	case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, context.DeadlineExceeded),
+		errors.Is(err, errEndlessBody):
 		return result.TimeoutCause
 	case errors.Is(err, syscall.ECONNREFUSED), errors.Is(err, windowsRefused):
 		return "refused"

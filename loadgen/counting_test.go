@@ -70,7 +70,8 @@ func TestAConnectionThatTheServerGaveUpIsNotUsed(t *testing.T) {
 		for _, lastWords := range []string{"", "HTTP/1.1 408 Request Timeout\r\nContent-Length: 0\r\n\r\n"} {
 			var seen atomic.Int64
 			idle := make(chan net.Conn, 1)
-			target := serve(t, secure, func(http.ResponseWriter, *http.Request) { seen.Add(1) }, func(s *httptest.Server) {
+			count := func(http.ResponseWriter, *http.Request) { seen.Add(1) }
+			target := serve(t, secure, count, func(s *httptest.Server) {
 				s.Config.ConnState = func(conn net.Conn, state http.ConnState) {
 					if state == http.StateIdle {
 						idle <- conn
@@ -118,7 +119,8 @@ func TestA408ThatCrossesTheFirstRequest(t *testing.T) {
 				}
 			}, nil)
 			target.Method = method
-			run, err := sendSome(t, 1, loadOf(time.Minute, loadgen.Group{Users: 1, Start: 600 * time.Millisecond}), target)
+			late := loadOf(time.Minute, loadgen.Group{Users: 1, Start: 600 * time.Millisecond})
+			run, err := sendSome(t, 1, late, target)
 			if err != nil || run.Totals != want {
 				t.Errorf("%+v: %v", run.Totals, err)
 			}
@@ -183,5 +185,20 @@ func TestHostEncodingSuffixAndBodyArriveAsGiven(t *testing.T) {
 				t.Errorf("%d bytes: got %q, want %q", size, got, want)
 			}
 		}
+	}
+}
+
+func TestAServerThatClosesAfterEachAnswerWithoutNotice(t *testing.T) {
+	var seen atomic.Int64
+	target := serve(t, false, func(w http.ResponseWriter, _ *http.Request) {
+		seen.Add(1)
+		conn, _, _ := http.NewResponseController(w).Hijack()
+		_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+		_ = conn.Close()
+	}, nil)
+	// Until the habit is seen, a request can cross a close, and is then an error.
+	run, err := sendSome(t, 200, oneUser, target)
+	if got := run.Totals; err != nil || got.Sent != 200 || got.OK != seen.Load() {
+		t.Errorf("%+v, and the server saw %d: %v", got, seen.Load(), err)
 	}
 }

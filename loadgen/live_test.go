@@ -156,14 +156,14 @@ func TestEveryKindOfAnswer(t *testing.T) {
 			_, _ = w.Write(make([]byte, 100_000))
 			w.Header().Set("Sum", "1")
 		}},
-		"a long header":      {handler: func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Long", strings.Repeat("x", 20_000)) }},
-		"early hints":        {handler: func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusEarlyHints) }},
-		"no content":         {handler: func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) }},
-		"until it closes":    {handler: raw("HTTP/1.0 200 OK\r\n\r\nbody")},
-		"a stream that ends": {handler: raw("HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\ndata: x\n\n")},
-		"a redirect":         {func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/next", http.StatusFound) }, "status 302"},
-		"a short body":       {raw("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nbody"), "connection"},
-		"not HTTP":           {raw("SSH-2.0-x\r\n\r\n"), "protocol"},
+		"a long header":   {handler: func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Long", strings.Repeat("x", 20_000)) }},
+		"early hints":     {handler: func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusEarlyHints) }},
+		"no content":      {handler: func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) }},
+		"until it closes": {handler: raw("HTTP/1.0 200 OK\r\n\r\nbody")},
+		"a finite stream": {handler: raw("HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\ndata: x\n\n")},
+		"a redirect":      {func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/next", http.StatusFound) }, "status 302"},
+		"a short body":    {raw("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nbody"), "connection"},
+		"not HTTP":        {raw("SSH-2.0-x\r\n\r\n"), "protocol"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var requests atomic.Int64

@@ -24,9 +24,6 @@ const (
 	smallHeader, largeHeader = 4 << 10, 256 << 10
 	// smallRequest is the most that a sender copies to send in one piece.
 	smallRequest = 4 << 10
-	// idleBrief is too short for any idle timeout, so a busy connection is spared
-	// the system call that looks for one. idleLong is long enough for one.
-	idleBrief, idleLong = time.Millisecond, 500 * time.Millisecond
 	// statusHangUp is nginx's name for closing the connection without an answer.
 	statusHangUp = 444
 )
@@ -70,7 +67,7 @@ func (l *sender) close() {
 func (l *sender) exchange(node, key int, now time.Time) (answer, error) {
 	w, k, deadline := l.wire, &l.connections[node], now.Add(l.wire.timeout)
 	idle := now.Sub(k.idleSince)
-	if k.conn != nil && (!k.used || idle > idleBrief || w.hangsUp.Load()) && !k.quiet(l.scratch[:]) {
+	if k.conn != nil && !w.habits.trust(k, idle, l.scratch[:]) {
 		k.drop()
 	}
 	neglected := k.conn != nil && !k.used && idle > idleLong
@@ -83,7 +80,7 @@ func (l *sender) exchange(node, key int, now time.Time) (answer, error) {
 		got, err = l.roundTrip(node, key, deadline)
 	}
 	if err != nil && errors.Is(err, errHungUp) {
-		w.hangsUp.Store(true)
+		w.habits.hangsUp.Store(true)
 		if slices.Contains(w.LimitedStatus, statusHangUp) {
 			return answer{outcome: metrics.Limited}, nil
 		}
@@ -115,6 +112,9 @@ func (l *sender) roundTrip(node, key int, deadline time.Time) (got answer, err e
 		return got, err
 	}
 	got, reusable, err := l.read()
+	if k.used && !l.wire.habits.keepsAlive.Load() {
+		l.wire.habits.keepsAlive.Store(true)
+	}
 	k.idleSince = time.Now()
 	k.used = true
 	if !reusable || err != nil || writeErr != nil || l.reader.Buffered() > 0 {

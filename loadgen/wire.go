@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -40,8 +39,7 @@ type wire struct {
 	timeout   time.Duration
 	endpoints []endpoint
 	keyed     bool
-	// hangsUp is whether the server has ever closed a connection without notice.
-	hangsUp atomic.Bool
+	habits    habits
 }
 
 type endpoint struct {

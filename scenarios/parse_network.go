@@ -65,7 +65,8 @@ func checkSendable(name string, values []string) error {
 	case name == "Trailer":
 		return errors.New("trailers cannot be sent; leave out the Trailer header")
 	case name == "Host":
-		if host, err := httpguts.PunycodeHostPort(values[0]); err != nil || host == "" || !httpguts.ValidHostHeader(host) {
+		host, err := httpguts.PunycodeHostPort(values[0])
+		if err != nil || host == "" || !httpguts.ValidHostHeader(host) {
 			return errors.New("not a host; write it as 'Host: api.example.com', with no scheme or path")
 		}
 	}

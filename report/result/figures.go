@@ -96,7 +96,8 @@ func (r *Run) Failure() string {
 	}
 	text := fmt.Sprintf("%s of %s failed", words.Count(t.Errors), words.Plural(t.Sent, "request"))
 	if causes := slices.Sorted(maps.Keys(r.ErrorCauses)); len(causes) > 0 {
-		commonest := slices.MaxFunc(causes, func(a, b string) int { return cmp.Compare(r.ErrorCauses[a], r.ErrorCauses[b]) })
+		byCount := func(a, b string) int { return cmp.Compare(r.ErrorCauses[a], r.ErrorCauses[b]) }
+		commonest := slices.MaxFunc(causes, byCount)
 		if len(causes) > 1 {
 			commonest = "most often " + commonest
 		}
