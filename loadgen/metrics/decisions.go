@@ -50,7 +50,7 @@ type decisions struct {
 	held     agenda.Agenda[Decision]
 	now      time.Duration
 
-	windows          []lastWindow // by key
+	windows          numbered[lastWindow] // by key
 	worst            int64
 	served           []int64 // by row
 	second, inSecond int64
@@ -73,13 +73,13 @@ func (s *decisions) init(c Config) (err error) {
 
 func (s *decisions) inOrder(d Decision) {
 	s.now = max(s.now, d.At)
-	s.windows = grown(s.windows, d.Key+1)
 	for s.held.Due(s.now) {
 		s.serve(s.held.Next(), s.held.Pop())
 	}
 	s.decided++
 	if s.Accuracy {
-		fits := s.windows[d.Key].costAt(s.now.Microseconds(), s.Policy.Window.Microseconds())+d.Cost <= s.Policy.Limit
+		cost := s.windows.at(d.Key).costAt(s.now.Microseconds(), s.Policy.Window.Microseconds())
+		fits := cost+d.Cost <= s.Policy.Limit
 		if d.Allowed && !fits {
 			s.accuracy.WronglyAllowed++
 		} else if fits && !d.Allowed {
@@ -106,7 +106,7 @@ func (s *decisions) inOrder(d Decision) {
 }
 
 func (s *decisions) serve(at time.Duration, d Decision) {
-	window := &s.windows[d.Key]
+	window := s.windows.at(d.Key)
 	cost := window.costAt(at.Microseconds(), s.Policy.Window.Microseconds()) + d.Cost
 	window.add(at.Microseconds(), d.Cost, at <= s.Horizon-s.Policy.Window)
 	s.worst = max(s.worst, cost)

@@ -1,7 +1,6 @@
 package metrics
 
 import (
-	"math"
 	"time"
 
 	"github.com/HdrHistogram/hdrhistogram-go"
@@ -9,30 +8,58 @@ import (
 	"ratelimit/report/result"
 )
 
-// Histogram holds durations in fixed memory. The zero value is empty. It is
+// Histogram holds durations in bounded memory. The zero value is empty. It is
 // not safe for concurrent use.
+//
+// An experiment may have two thousand, and counters for every Duration take
+// 360 KB. So it starts as a list, and then has counters for the range in use.
 type Histogram struct {
+	few    []int64
 	micros *hdrhistogram.Histogram
 	most   int64
 }
 
+// mostListed values take as much memory as the fewest counters.
+const mostListed = 2048
+
 // Add records one duration.
 func (h *Histogram) Add(d time.Duration) {
-	if h.micros == nil {
-		h.micros = hdrhistogram.New(1, math.MaxInt64/1000, 3)
-	}
 	value := max(0, d.Microseconds())
 	h.most = max(h.most, value)
-	_ = h.micros.RecordValue(value) // every Duration is within its range
+	if h.micros == nil && len(h.few) < mostListed {
+		h.few = append(h.few, value)
+		return
+	}
+	if h.micros == nil || value > h.micros.HighestTrackableValue() {
+		h.micros = h.counters()
+		h.few = nil
+	}
+	_ = h.micros.RecordValue(value) // it is within the range
+}
+
+// counters returns all values so far in new counters, with room for twice the highest.
+func (h *Histogram) counters() *hdrhistogram.Histogram {
+	all := hdrhistogram.New(1, 2*max(1, h.most), 3)
+	if h.micros != nil {
+		all.Merge(h.micros)
+	}
+	for _, value := range h.few {
+		_ = all.RecordValue(value) // it is within the range
+	}
+	return all
 }
 
 // Summary returns the percentiles to three significant digits, and the exact maximum.
 func (h *Histogram) Summary() result.Latency {
-	if h.micros == nil {
+	if h.most == 0 {
 		return result.Latency{}
 	}
+	micros := h.micros
+	if micros == nil {
+		micros = h.counters()
+	}
 	percentile := func(p float64) float64 {
-		value, unit := h.micros.ValueAtPercentile(p), int64(1)
+		value, unit := micros.ValueAtPercentile(p), int64(1)
 		for value/unit >= 1000 {
 			unit *= 10
 		}

@@ -161,10 +161,8 @@ func (r *Recorder) Progress() (result.Counts, time.Duration) {
 func (r *Recorder) KeyCounts(key int) (sent, limited int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if key >= len(r.all.keys) {
-		return 0, 0
-	}
-	return r.all.keys[key].sent, r.all.keys[key].limited
+	counts := r.all.keys.get(key)
+	return counts.sent, counts.limited
 }
 
 // Finish returns the figures of a run that sent for the given time. The caller
@@ -197,8 +195,15 @@ func (r *Recorder) Finish(sentFor time.Duration) result.Run {
 const maxRows = 4000
 
 // Step returns the row length that keeps a run of that duration within 3,600 rows.
-func Step(duration time.Duration) time.Duration {
-	need := duration / 3600
+func Step(duration time.Duration) time.Duration { return roundStep(duration / 3600) }
+
+// NextStep returns the next longer row length.
+func NextStep(step time.Duration) time.Duration { return roundStep(step + 1) }
+
+// Rows returns how many rows a series has that covers span.
+func Rows(span, step time.Duration) int { return int(min(maxRows, (span+step-1)/step)) }
+
+func roundStep(need time.Duration) time.Duration {
 	for _, seconds := range result.RoundSteps() {
 		if step := time.Duration(seconds) * time.Second; step >= need {
 			return step

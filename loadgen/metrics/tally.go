@@ -11,8 +11,8 @@ import (
 type tally struct {
 	totals     result.Counts
 	rows       []result.Counts
-	keys       []keyTally
-	users      [][]userTally // by group
+	keys       numbered[keyTally]
+	users      []numbered[userTally] // by group
 	latency    Histogram
 	lockout    time.Duration
 	operations result.Operations
@@ -28,8 +28,8 @@ type keyTally struct {
 type userTally struct{ sent, ok int64 }
 
 func (t *tally) add(s *Sample, row int, operations bool) {
-	t.rows, t.keys = grown(t.rows, row+1), grown(t.keys, s.Key+1)
-	key, one := &t.keys[s.Key], result.Counts{Sent: 1}
+	t.rows = grown(t.rows, row+1)
+	key, one := t.keys.at(s.Key), result.Counts{Sent: 1}
 	key.sent++
 	switch s.Outcome {
 	case OK:
@@ -56,9 +56,9 @@ func (t *tally) add(s *Sample, row int, operations bool) {
 	}
 	if s.User >= 0 {
 		t.users = grown(t.users, s.Group+1)
-		t.users[s.Group] = grown(t.users[s.Group], s.User+1)
-		t.users[s.Group][s.User].sent++
-		t.users[s.Group][s.User].ok += one.OK
+		user := t.users[s.Group].at(s.User)
+		user.sent++
+		user.ok += one.OK
 	}
 	if operations {
 		t.addOperation(s)
@@ -82,7 +82,7 @@ func (t *tally) traffic(operations bool) result.Traffic {
 		Totals: t.totals, Latency: t.latency.Summary(), Fairness: t.fairness(),
 		LockoutS: float64(t.lockout.Milliseconds()) / 1000,
 	}
-	for _, k := range t.keys {
+	for k := range t.keys.values() {
 		out.Keys.Total += min(k.sent, 1)
 		out.Keys.Limited += min(k.limited, 1)
 	}
@@ -102,7 +102,7 @@ func (t *tally) traffic(operations bool) result.Traffic {
 func (t *tally) fairness() *float64 {
 	var n, sum, squares float64
 	for _, group := range t.users {
-		for _, u := range group {
+		for u := range group.values() {
 			if u.sent > 0 {
 				n, sum, squares = n+1, sum+float64(u.ok), squares+float64(u.ok*u.ok)
 			}

@@ -11,6 +11,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -52,18 +53,33 @@ func (l *Limiter) Decide(ctx context.Context, now time.Time, key int, cost int64
 
 // names holds the numbers from 0 on, in four bytes each. All in one string, they
 // spare each request an allocation, and they keep clients' names out of Redis.
-var names atomic.Pointer[string]
+var (
+	names       atomic.Pointer[string]
+	namesGrowth sync.Mutex // or runs side by side would each build a table of their own
+)
+
+const nameWidth = 4
 
 func nameOf(key int) string {
-	const width = 4
 	all := names.Load()
-	if all == nil || len(*all) <= width*key {
-		var numbers []byte
-		for n := range 2 * uint32(key+1) {
-			numbers = binary.BigEndian.AppendUint32(numbers, n)
-		}
-		all = new(string(numbers))
-		names.Store(all)
+	if all == nil || len(*all) <= nameWidth*key {
+		all = namesUpTo(key)
 	}
-	return (*all)[width*key:][:width]
+	return (*all)[nameWidth*key:][:nameWidth]
+}
+
+func namesUpTo(key int) *string {
+	namesGrowth.Lock()
+	defer namesGrowth.Unlock()
+	if all := names.Load(); all != nil && len(*all) > nameWidth*key {
+		return all
+	}
+	count := 2 * (key + 1)
+	numbers := make([]byte, 0, nameWidth*count)
+	for n := range uint32(count) {
+		numbers = binary.BigEndian.AppendUint32(numbers, n)
+	}
+	all := new(string(numbers))
+	names.Store(all)
+	return all
 }
