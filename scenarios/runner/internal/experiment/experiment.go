@@ -29,9 +29,8 @@ func Run(ctx context.Context, c Config, res *result.Result) error {
 
 func newRecorders(runs []RunConfig) (recorders []*metrics.Recorder, err error) {
 	// What one run calls for is measured in all, so that they can be compared.
-	var common metrics.Config
+	common := metrics.Config{Step: commonStep(runs)}
 	for _, run := range runs {
-		common.Step = max(common.Step, metrics.Step(run.Load.Duration))
 		common.Operations = common.Operations || slices.ContainsFunc(run.Load.Groups, loadgen.Group.Waits)
 		common.Overshoot = common.Overshoot || run.Store.Redis() || run.limiters() > 1
 	}

@@ -1,0 +1,45 @@
+package experiment
+
+import (
+	"time"
+
+	"ratelimit/loadgen/metrics"
+)
+
+// mostRows bounds the rows of all runs and groups together, which keeps a
+// result file under 40 MB. It leaves 32 runs of an hour a row for each second.
+const mostRows = 200_000
+
+// commonStep returns the length of a row, which all runs share.
+func commonStep(runs []RunConfig) (step time.Duration) {
+	for _, run := range runs {
+		step = max(step, metrics.Step(run.Load.Duration))
+	}
+	for rowsAt(step, runs) > mostRows {
+		step = metrics.NextStep(step)
+	}
+	return step
+}
+
+func rowsAt(step time.Duration, runs []RunConfig) (rows int) {
+	for _, run := range runs {
+		series := 1
+		if groups := len(run.Load.Groups); groups > 1 {
+			series += groups
+		}
+		rows += series * metrics.Rows(run.Load.Duration+run.longestHold(), step)
+	}
+	return rows
+}
+
+// longestHold is for how long a queue can prolong the run's series.
+func (c *RunConfig) longestHold() time.Duration {
+	p := c.Policy
+	switch {
+	case c.Kind == UsersServer:
+		return c.Load.Timeout
+	case p.Algorithm.Traits().Queues:
+		return min(c.Load.Timeout, time.Duration(float64(p.Window)*float64(p.Capacity())/float64(p.Limit)))
+	}
+	return 0
+}

@@ -1,0 +1,36 @@
+package experiment
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"ratelimit/limiters"
+	"ratelimit/loadgen"
+)
+
+func TestRowsLengthenOnlyWhereAResultWouldBeHuge(t *testing.T) {
+	for _, c := range []struct {
+		runs, groups   int
+		duration, want time.Duration
+		queue          int64 // seconds
+	}{
+		{32, 1, time.Hour, time.Second, 10},
+		{1, 32, time.Hour, time.Second, 10},
+		{5, 10, time.Hour, time.Second, 10},
+		{32, 32, 70 * time.Second, time.Second, 10},
+		{3, 32, time.Hour, 2 * time.Second, 10},
+		{32, 32, time.Hour, 30 * time.Second, 10},
+		{32, 32, 10 * time.Second, 30 * time.Second, 3600},
+		{32, 32, 366 * 24 * time.Hour, 48 * time.Hour, 10},
+	} {
+		run := RunConfig{
+			Kind:   Simulated,
+			Policy: limiters.Policy{Algorithm: limiters.LeakyBucket, Limit: 1, Window: time.Second, Burst: c.queue},
+			Load:   loadgen.Load{Duration: c.duration, Timeout: time.Hour, Groups: make([]loadgen.Group, c.groups)},
+		}
+		if got := commonStep(slices.Repeat([]RunConfig{run}, c.runs)); got != c.want {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}
