@@ -1,8 +1,17 @@
 package accesslog
 
-import "slices"
+import (
+	"crypto/sha256"
+	"fmt"
+
+	"ratelimit/report/words"
+)
 
 const batchSize = 1 << 14
+
+// A key over longKey bytes is kept as its start and a hash if it is over
+// longestKey, nginx's limit for a header, or once such keys fill longKeysRoom.
+const longKey, longestKey, longKeysRoom = 256, 8 << 10, 64 << 20
 
 // appender adds entries to a Log on a goroutine of its own. Numbering the keys
 // takes as long as parsing the lines, so the two run side by side.
@@ -15,6 +24,11 @@ type appender struct {
 	// Most keys are addresses. Held within the map, they are found without a second cache miss.
 	short map[[16]byte]uint32
 	long  map[string]uint32
+
+	longKeyBytes, shortened int
+
+	numbered []Request // one batch's
+	overflow packed    // what did not fit in the room set aside
 }
 
 type batch struct {
@@ -61,21 +75,31 @@ func (a *appender) finish() {
 	a.full <- a.current
 	close(a.full)
 	<-a.done
+	a.log.Requests = a.overflow.after(a.log.Requests)
+	if a.shortened > 0 {
+		a.log.warn("only the start and a hash are shown of %s, which changes no count",
+			words.Plural(a.shortened, "very long key"))
+	}
 }
 
 func (a *appender) append(b *batch) {
 	l := a.log
-	if int64(cap(l.Requests)) < b.expected*8/9 {
+	if cap(l.Requests) == 0 && a.overflow.count == 0 {
 		// Not slices.Grow, which would touch every page of a guess that may be high.
-		l.Requests = append(make([]Request, 0, b.expected), l.Requests...)
+		l.Requests = make([]Request, 0, b.expected)
 	}
-	l.Requests = slices.Grow(l.Requests, len(b.entries))
+	a.numbered = a.numbered[:0]
 	for _, e := range b.entries {
 		cost := uint32(e.cost)
 		if e.cost >= hugeCost {
 			cost, l.hugeCosts = hugeCost+uint32(len(l.hugeCosts)), append(l.hugeCosts, e.cost)
 		}
-		l.Requests = append(l.Requests, Request{At: e.at, Key: a.number(e.key), cost: cost})
+		a.numbered = append(a.numbered, Request{At: e.at, Key: a.number(e.key), cost: cost})
+	}
+	if a.overflow.count == 0 && len(a.numbered) <= cap(l.Requests)-len(l.Requests) {
+		l.Requests = append(l.Requests, a.numbered...)
+	} else {
+		a.overflow.add(a.numbered)
 	}
 }
 
@@ -93,11 +117,24 @@ func (a *appender) number(key []byte) uint32 {
 	if known {
 		return n
 	}
+	if len(key) > longKey {
+		if len(key) > longestKey || a.longKeyBytes >= longKeysRoom {
+			return a.numberShortened(key)
+		}
+		a.longKeyBytes += len(key)
+	}
 	n = uint32(len(a.log.Keys))
 	if a.log.Keys = append(a.log.Keys, string(key)); isShort {
 		a.short[packed] = n
 	} else {
 		a.long[a.log.Keys[n]] = n
 	}
+	return n
+}
+
+func (a *appender) numberShortened(key []byte) uint32 {
+	before, sum := len(a.log.Keys), sha256.Sum256(key)
+	n := a.number(fmt.Appendf(nil, "%.16s…%x", key, sum[:16]))
+	a.shortened += len(a.log.Keys) - before
 	return n
 }

@@ -16,13 +16,40 @@ func sortByTime(requests []Request) []Request {
 		}
 		requests[at] = r
 		if budget += 64 - (i - at); budget < 0 {
-			return radixSort(requests)
+			sortInParts(requests)
+			break
 		}
 	}
 	return requests
 }
 
-func radixSort(requests []Request) []Request {
+// sortInParts sorts a quarter at a time, and so needs only that much more memory.
+func sortInParts(requests []Request) {
+	spare := make([]Request, len(requests)/4+1)
+	for from := 0; from < len(requests); from += len(spare) {
+		to := min(from+len(spare), len(requests))
+		part := spare[:to-from]
+		copy(part, radixSort(requests[from:to], part))
+		mergeInto(requests[:to], part)
+	}
+}
+
+// mergeInto merges part with the start of all, which has room for it at its end.
+func mergeInto(all, part []Request) {
+	rest := len(all) - len(part)
+	for left := len(part); left > 0; {
+		if rest > 0 && all[rest-1].At > part[left-1].At {
+			rest--
+			all[rest+left] = all[rest]
+		} else {
+			left--
+			all[rest+left] = part[left]
+		}
+	}
+}
+
+// radixSort returns the requests sorted, in one of its two equally long slices.
+func radixSort(requests, spare []Request) []Request {
 	first, last, unit := requests[0].At, requests[0].At, int64(second)
 	for _, r := range requests {
 		first, last = min(first, r.At), max(last, r.At)
@@ -31,7 +58,6 @@ func radixSort(requests []Request) []Request {
 		}
 	}
 	const bits = 11
-	spare := make([]Request, len(requests))
 	for shift := 0; (last-first)/unit>>shift > 0; shift += bits {
 		digit := func(r Request) int64 {
 			offset := r.At - first
