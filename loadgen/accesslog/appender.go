@@ -75,7 +75,7 @@ func (a *appender) finish() {
 	a.full <- a.current
 	close(a.full)
 	<-a.done
-	a.log.Requests = a.overflow.after(a.log.Requests)
+	a.overflow.appendTo(a.log)
 	if a.shortened > 0 {
 		a.log.warn("only the start and a hash are shown of %s, which changes no count",
 			words.Plural(a.shortened, "very long key"))

@@ -28,14 +28,17 @@ func (p *packed) add(requests []Request) {
 	p.count += len(requests)
 }
 
-// after returns first followed by the packed requests, and uses them up.
-func (p *packed) after(first []Request) []Request {
+// appendTo moves the packed requests to the end of the log.
+func (p *packed) appendTo(l *Log) {
 	if p.count == 0 {
-		return first
+		return
 	}
 	// Left to itself, the collector would keep the spent blocks until the heap had doubled.
 	const releaseEvery = 16 << 20
-	all, spent := append(make([]Request, 0, len(first)+p.count), first...), 0
+	all := append(make([]Request, 0, len(l.Requests)+p.count), l.Requests...)
+	const requestSize = 16
+	spent := requestSize * len(l.Requests)
+	l.Requests = nil
 	for i, block := range p.blocks {
 		p.blocks[i] = nil
 		spent += len(block)
@@ -52,5 +55,5 @@ func (p *packed) after(first []Request) []Request {
 			spent = 0
 		}
 	}
-	return all
+	l.Requests = all
 }
