@@ -1,0 +1,19 @@
+package cmd
+
+import (
+	"runtime"
+	"runtime/debug"
+
+	"ratelimit/loadgen/accesslog"
+)
+
+// keepHeapNear stops garbage from doubling the memory of a large log, as it does
+// by default. The requests hold no pointers, so collecting more often costs little.
+func keepHeapNear(log *accesslog.Log) {
+	const large = 8_000_000 // requests, or 128 MB
+	const garbagePercent = 10
+	if len(log.Requests) >= large {
+		debug.SetGCPercent(garbagePercent)
+		runtime.GC() // so that the share is of what is in use now, and not of what reading took
+	}
+}
