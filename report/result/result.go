@@ -56,12 +56,14 @@ type Log struct {
 	CostField string    `json:"cost_field,omitempty"`
 }
 
-// Tuning is the search for the smallest limit that traffic tolerates.
+// Tuning is the search for a low limit that traffic tolerates.
 type Tuning struct {
 	// Of is "clients" or "requests".
 	Of     string  `json:"of"`
 	MaxPct float64 `json:"max_pct"`
 	Curves []Curve `json:"curves"`
+	// Unsolved names the runs for which no limit tried was enough. They have no curve and no Run.
+	Unsolved []string `json:"unsolved,omitempty"`
 }
 
 // Curve is one run's share limited at each limit that was tried.
@@ -70,6 +72,8 @@ type Curve struct {
 	Limit  int64   `json:"limit"`
 	Serve  string  `json:"serve"`
 	Points []Point `json:"points"`
+	// Smallest is whether every lower limit was shown to fail, and not just the next.
+	Smallest bool `json:"smallest,omitempty"`
 }
 
 // Point is the share limited at one limit.

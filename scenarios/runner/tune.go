@@ -2,17 +2,20 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"ratelimit/loadgen/accesslog"
 	"ratelimit/report/result"
+	"ratelimit/report/words"
 	"ratelimit/scenarios"
 	"ratelimit/scenarios/runner/internal/tune"
 )
 
-// Tune finds each algorithm's smallest limit that stays within the plan's
-// share, and replays the log at it. If ctx ends first there is no result.
+// Tune finds for each algorithm a limit that stays within the plan's share where
+// one less does not, and replays the log at it. It fails if no algorithm has
+// one. If ctx ends first there is no result.
 func (r *Runner) Tune(ctx context.Context, plan *scenarios.Plan, log *accesslog.Log) (*result.Result, error) {
 	log, err := asPlanned(log, plan)
 	if err != nil {
@@ -32,18 +35,34 @@ func (r *Runner) Tune(ctx context.Context, plan *scenarios.Plan, log *accesslog.
 	keyFlag, keyWarning := serveKey(log)
 	tuned := *plan
 	tuned.Runs = nil
+	var curves []result.Curve
+	var unmet []result.Check
 	for i, setup := range plan.Runs {
-		curve := &tuning.Curves[i]
+		curve := tuning.Curves[i]
+		if curve.Limit == 0 {
+			tuning.Unsolved = append(tuning.Unsolved, setup.Name)
+			unmet = append(unmet, checksWithoutRun(setup)...)
+			continue
+		}
 		setup = withLimit(setup, curve.Limit)
 		tuned.Runs = append(tuned.Runs, setup)
 		curve.Run = setup.Name
 		curve.Serve = setup.ServeCommand() + keyFlag
+		curves = append(curves, curve)
 	}
+	if curves == nil {
+		return nil, errors.New(noLimitFor(tuning.Unsolved))
+	}
+	tuning.Curves = curves
 	res, err := r.Replay(ctx, &tuned, log, nil)
 	if err != nil {
 		return nil, err
 	}
 	res.Tuning = tuning
+	res.Checks = append(res.Checks, unmet...)
+	if tuning.Unsolved != nil {
+		res.Warnings = append(res.Warnings, noLimitFor(tuning.Unsolved))
+	}
 	if keyWarning != "" {
 		res.Warnings = append(res.Warnings, keyWarning)
 	}
@@ -52,6 +71,22 @@ func (r *Runner) Tune(ctx context.Context, plan *scenarios.Plan, log *accesslog.
 			"`serve` charges 1 a request; to charge by "+s.CostField+", use the library's httplimit.WithCost")
 	}
 	return res, nil
+}
+
+func noLimitFor(runs []string) string {
+	return "no limit tried keeps " + words.Either(runs) + " within that share: " +
+		"the requests are too bunched or costly; raise --burst or the share, or try --spread"
+}
+
+// checksWithoutRun fails a setup's expectations, since there are no figures to hold them against.
+func checksWithoutRun(setup *scenarios.Setup) (checks []result.Check) {
+	for _, e := range setup.Expect {
+		check := e.Check(&result.Run{Name: setup.Name})
+		check.Value = nil
+		check.Held = false
+		checks = append(checks, check)
+	}
+	return checks
 }
 
 func withLimit(setup *scenarios.Setup, limit int64) *scenarios.Setup {

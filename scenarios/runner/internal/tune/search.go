@@ -2,7 +2,7 @@ package tune
 
 import (
 	"context"
-	"fmt"
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -21,7 +21,9 @@ type search struct {
 	byClient bool
 	allowed  int64           // parts per billion
 	limited  map[int64]int64 // by the limits tried
-	found    int64
+	found    int64           // 0 if no limit holds
+	smallest bool            // whether every lower limit is known to fail
+	work     int64           // in decisions
 	passes   *atomic.Int64
 }
 
@@ -32,51 +34,69 @@ func (s *search) total() int64 {
 	return int64(len(s.log.Requests))
 }
 
-// find raises the limit until it holds, and then halves the gap. It ends on a
-// limit that holds where one less does not.
+// mostLimited is how many clients or requests the share allows.
+func (s *search) mostLimited() int64 { return s.allowed * s.total() / 1e9 }
+
+// find raises the limit until it holds, and then narrows it down.
 func (s *search) find(ctx context.Context) error {
-	for fails, limit := int64(0), int64(1); ; {
+	for fails := int64(0); fails < limiters.MaxLimit; {
+		limit := min(max(1, 4*fails), limiters.MaxLimit)
+		ok, err := s.holds(ctx, limit)
+		if err != nil {
+			return err
+		}
+		if ok {
+			s.found = limit
+			return s.narrow(ctx, fails)
+		}
+		fails = limit
+	}
+	return nil
+}
+
+// narrow halves the gap between a limit that fails and s.found. It ends on a
+// limit that holds where one less does not.
+func (s *search) narrow(ctx context.Context, fails int64) error {
+	for s.found > fails+1 {
+		limit := (fails + s.found) / 2
 		ok, err := s.holds(ctx, limit)
 		switch {
 		case err != nil:
 			return err
 		case ok:
 			s.found = limit
-		case limit == limiters.MaxLimit:
-			return fmt.Errorf("no limit keeps %s within that share: bunched or costly requests exceed any; "+
-				"raise --burst or the share, try --spread, or leave it out of --algo", s.policy.Algorithm)
 		default:
 			fails = limit
 		}
-		if s.found == fails+1 {
-			return nil
-		}
-		limit = min(4*limit, limiters.MaxLimit)
-		if s.found > 0 {
-			limit = (fails + s.found) / 2
-		}
 	}
+	return nil
+}
+
+// policyAt reports false for a limit that is too slow to refill the given burst.
+func (s *search) policyAt(limit int64) (p limiters.Policy, enforceable bool) {
+	p = s.policy
+	p.Limit = limit
+	return p, p.Validate() == nil
 }
 
 func (s *search) holds(ctx context.Context, limit int64) (bool, error) {
-	p := s.policy
-	p.Limit = limit
-	if enforceable := p.Validate() == nil; !enforceable {
-		return false, nil // too slow to refill the given burst
+	p, enforceable := s.policyAt(limit)
+	if !enforceable {
+		return false, nil
 	}
 	if _, known := s.limited[limit]; !known {
-		n, err := s.count(ctx, p)
+		n, err := s.count(ctx, p, math.MaxInt64)
 		if err != nil {
 			return false, err
 		}
 		s.limited[limit] = n
 		s.passes.Add(1)
 	}
-	return s.limited[limit]*1e9 <= s.allowed*s.total(), nil
+	return s.limited[limit] <= s.mostLimited(), nil
 }
 
-// count returns how many clients or requests a policy limits.
-func (s *search) count(ctx context.Context, p limiters.Policy) (n int64, err error) {
+// count returns how many clients or requests a policy limits, and stops once that is over most.
+func (s *search) count(ctx context.Context, p limiters.Policy, most int64) (n int64, err error) {
 	l, err := testlimiter.New(p)
 	if err != nil {
 		return 0, err
@@ -89,6 +109,7 @@ func (s *search) count(ctx context.Context, p limiters.Policy) (n int64, err err
 		if counted[request.Key] {
 			continue
 		}
+		s.work++
 		d, err := l.Decide(ctx, time.UnixMicro(request.At), int(request.Key), s.log.Cost(request))
 		if err != nil {
 			return 0, err
@@ -96,6 +117,9 @@ func (s *search) count(ctx context.Context, p limiters.Policy) (n int64, err err
 		if !d.Allowed {
 			n++
 			counted[request.Key] = s.byClient
+		}
+		if n > most {
+			break
 		}
 	}
 	return n, nil

@@ -30,7 +30,8 @@ type Config struct {
 // curvePoints is how many limits are tried for the chart, beyond the search's own.
 const curvePoints = 16
 
-// Run returns a curve for each policy, with the limit that stays within the share.
+// Run returns a curve for each policy, with the limit that stays within the
+// share. Where none was found, the curve is empty and its limit 0.
 func Run(ctx context.Context, c Config, log *accesslog.Log) (*result.Tuning, error) {
 	var passes atomic.Int64
 	var searches []*search
@@ -52,7 +53,16 @@ func Run(ctx context.Context, c Config, log *accesslog.Log) (*result.Tuning, err
 	for _, s := range searches {
 		top = max(top, min(limiters.MaxLimit, s.found+s.found/2+2))
 	}
-	if err := inParallel(searches, func(s *search) error { return s.fillCurve(ctx, top) }); err != nil {
+	err := inParallel(searches, func(s *search) error {
+		if s.found == 0 {
+			return nil
+		}
+		if err := s.fillCurve(ctx, top); err != nil {
+			return err
+		}
+		return s.lookLower(ctx)
+	})
+	if err != nil {
 		return nil, err
 	}
 	tuning := &result.Tuning{Of: "requests", MaxPct: float64(c.Share) / 1e7}
@@ -84,7 +94,10 @@ func (s *search) fillCurve(ctx context.Context, top int64) error {
 }
 
 func (s *search) curve(top int64) result.Curve {
-	curve := result.Curve{Limit: s.found}
+	if s.found == 0 {
+		return result.Curve{}
+	}
+	curve := result.Curve{Limit: s.found, Smallest: s.smallest}
 	for _, limit := range slices.Sorted(maps.Keys(s.limited)) {
 		if limit <= top {
 			share := result.Percent(s.limited[limit], s.total())

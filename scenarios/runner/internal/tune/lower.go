@@ -1,0 +1,95 @@
+package tune
+
+import (
+	"context"
+	"math/bits"
+	"slices"
+)
+
+const (
+	// lowerBudget is the decisions that a look for a lower limit may take: under a second's.
+	lowerBudget = 4_000_000
+	// setupCost is about how many decisions take as long as making a limiter.
+	setupCost = 256
+)
+
+// monotonic reports whether every limit above one that holds must hold too.
+//
+// Whether a client is limited at all depends only on its own requests fitting.
+// But a higher limit can admit one costly request that shuts out many cheap
+// ones, and an estimate carries what it admitted into the next window.
+func (s *search) monotonic() bool {
+	if s.byClient || s.mostLimited() == 0 {
+		return true
+	}
+	if s.policy.Algorithm.Traits().Estimate {
+		return false
+	}
+	for _, request := range s.log.Requests {
+		if s.log.Cost(request) != 1 {
+			return false
+		}
+	}
+	return true
+}
+
+// lookLower tries the limits below the one found, where one of them might hold.
+func (s *search) lookLower(ctx context.Context) (err error) {
+	if s.smallest = s.monotonic(); s.smallest {
+		return nil
+	}
+	before := s.found
+	for limit, n := range s.limited {
+		if n <= s.mostLimited() {
+			s.found = min(s.found, limit)
+		}
+	}
+	if s.smallest, err = s.scan(ctx); err != nil || s.found == before {
+		return err
+	}
+	// This puts the new limit on the curve, and shows that one less fails.
+	if _, err := s.holds(ctx, s.found); err != nil {
+		return err
+	}
+	return s.narrow(ctx, 0)
+}
+
+// scan lowers s.found to any limit that holds, and reports whether it tried
+// them all. It goes from wide strides to narrow, so that a spent budget has
+// still covered the whole range.
+func (s *search) scan(ctx context.Context) (whole bool, err error) {
+	fails, until := s.tooSmall(), s.work+lowerBudget
+	for stride := int64(1) << bits.Len64(uint64(s.found)); stride > 0; stride /= 2 {
+		for limit := fails + stride; limit < s.found; limit += 2 * stride {
+			if s.work > until {
+				return false, nil
+			}
+			s.work += setupCost
+			p, enforceable := s.policyAt(limit)
+			if _, known := s.limited[limit]; known || !enforceable {
+				continue
+			}
+			n, err := s.count(ctx, p, s.mostLimited())
+			if err != nil {
+				return false, err
+			}
+			if n <= s.mostLimited() {
+				s.found = limit
+			}
+		}
+	}
+	return true, nil
+}
+
+// tooSmall returns a limit up to which too many requests can never fit, or 0.
+func (s *search) tooSmall() int64 {
+	if s.policy.Burst != 0 || len(s.log.Requests) > lowerBudget || s.mostLimited() >= s.total() {
+		return 0
+	}
+	costs := make([]int64, len(s.log.Requests))
+	for i, request := range s.log.Requests {
+		costs[i] = s.log.Cost(request)
+	}
+	slices.Sort(costs)
+	return max(0, costs[s.total()-1-s.mostLimited()]-1)
+}
