@@ -14,7 +14,7 @@ import (
 // An experiment may have two thousand, and counters for every Duration take
 // 360 KB. So it starts as a list, and then has counters for the range in use.
 type Histogram struct {
-	few    []int64
+	few    *[]int64 // behind a pointer, so that a Histogram is comparable
 	micros *hdrhistogram.Histogram
 	most   int64
 }
@@ -26,13 +26,16 @@ const mostListed = 2048
 func (h *Histogram) Add(d time.Duration) {
 	value := max(0, d.Microseconds())
 	h.most = max(h.most, value)
-	if h.micros == nil && len(h.few) < mostListed {
-		h.few = append(h.few, value)
+	if h.few == nil {
+		h.few = new([]int64)
+	}
+	if h.micros == nil && len(*h.few) < mostListed {
+		*h.few = append(*h.few, value)
 		return
 	}
 	if h.micros == nil || value > h.micros.HighestTrackableValue() {
 		h.micros = h.counters()
-		h.few = nil
+		*h.few = nil
 	}
 	_ = h.micros.RecordValue(value) // it is within the range
 }
@@ -43,7 +46,7 @@ func (h *Histogram) counters() *hdrhistogram.Histogram {
 	if h.micros != nil {
 		all.Merge(h.micros)
 	}
-	for _, value := range h.few {
+	for _, value := range *h.few {
 		_ = all.RecordValue(value) // it is within the range
 	}
 	return all
