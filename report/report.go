@@ -85,7 +85,7 @@ func compose(d document, r *result.Result) {
 	common, own := heading.Setting(r, r.Runs)
 	d.heading(heading.ResultTitle(r), r.Description, common)
 	if r.Tuning != nil {
-		composeTuning(d, r)
+		composeTunedLimits(d, r)
 		return
 	}
 	if len(r.Runs) == 1 {
@@ -110,26 +110,6 @@ func compose(d document, r *result.Result) {
 	}
 	d.list("Findings", findings(r))
 	d.list("Caveats", caveats(r))
-	d.list("Checks", checks(r))
-}
-
-func composeTuning(d document, r *result.Result) {
-	t := table{
-		title: fmt.Sprintf("The smallest limit that limits at most %s%% of %s",
-			words.Number(r.Tuning.MaxPct), r.Tuning.Of),
-		header: []string{"Run", "Limit", "Clients limited", "Requests limited", "Worst window"},
-	}
-	var commands []string
-	for i, run := range r.Runs {
-		t.rows = append(t.rows, []string{
-			run.Name, words.Count(run.Policy.Limit) + " per " + words.Seconds(run.Policy.WindowS),
-			part(run.Keys.Limited, run.Keys.Total), part(run.Totals.Limited, run.Totals.Sent), words.Count(run.WorstWindow),
-		})
-		commands = append(commands, r.Tuning.Curves[i].Serve)
-	}
-	d.table(t)
-	d.table(mostLimitedTable(r))
-	d.commands("To apply one", commands)
 	d.list("Checks", checks(r))
 }
 
