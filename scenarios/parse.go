@@ -5,14 +5,13 @@ import (
 	"fmt"
 	"math"
 	"math/big"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"ratelimit/limiters"
 	"ratelimit/report/words"
+	"ratelimit/scenarios/typed"
 )
 
 // parser reads a field's text into Settings.
@@ -58,33 +57,14 @@ var algorithmList = parser{list: true, parse: func(s *Settings, text string) err
 	return nil
 }}
 
-var decimalNumber = regexp.MustCompile(`^[-+]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})([eE][-+]?\d{1,2})?$`)
-
 // parseNumber reads 1000, 1_000 or 1e3 exactly.
-func parseNumber(text string) (*big.Rat, error) {
-	digits := strings.ReplaceAll(strings.TrimSpace(text), "_", "")
-	if strings.Contains(digits, ",") {
-		return nil, fmt.Errorf("the comma in %.40q is ambiguous; write thousands as 1000 and fractions as 1.5", text)
-	}
-	if decimalNumber.MatchString(digits) {
-		if n, ok := new(big.Rat).SetString(digits); ok {
-			return n, nil
-		}
-	}
-	return nil, fmt.Errorf("%.40q is not a number; write digits alone, such as 10", text)
-}
+func parseNumber(text string) (*big.Rat, error) { return typed.Number(text) }
 
 func integer[T int | int64 | uint64](low, high int64, field func(*Settings) *T) parser {
 	return parser{bare: true, parse: func(s *Settings, text string) error {
-		n, err := parseNumber(text)
-		if err != nil {
-			return err
-		}
-		if !n.IsInt() || !n.Num().IsInt64() || n.Num().Int64() < low || n.Num().Int64() > high {
-			return fmt.Errorf("%s is out of range; use a whole number from %d to %d", text, low, high)
-		}
-		*field(s) = T(n.Num().Int64())
-		return nil
+		n, err := typed.Integer(text, low, high)
+		*field(s) = T(n)
+		return err
 	}}
 }
 
@@ -95,7 +75,7 @@ func rate(low, high float64, field func(*Settings) *float64) parser {
 			return err
 		}
 		if *field(s), _ = n.Float64(); *field(s) < low || *field(s) > high {
-			return fmt.Errorf("%s is out of range; use %.6f to %.0f requests a second", text, math.Ceil(low*1e6)/1e6, high)
+			return fmt.Errorf("%.40s is out of range; use %.6f to %.0f requests a second", text, math.Ceil(low*1e6)/1e6, high)
 		}
 		return nil
 	}}
@@ -109,9 +89,9 @@ func share(field func(*Settings) *int64) parser {
 		case err != nil:
 			return err
 		case !percent && n.Sign() != 0:
-			return fmt.Errorf("%s could be a count, a fraction or a percentage; write it with a percent sign, such as 1%%", text)
+			return fmt.Errorf("%.40s could be a count, a fraction or a percentage; write it with a percent sign, such as 1%%", text)
 		case n.Sign() < 0 || n.Cmp(big.NewRat(100, 1)) >= 0:
-			return fmt.Errorf("%s is out of range; use at least 0%% and less than 100%%", text)
+			return fmt.Errorf("%.40s is out of range; use at least 0%% and less than 100%%", text)
 		}
 		n.Mul(n, big.NewRat(1e7, 1))
 		*field(s) = new(big.Int).Quo(n.Num(), n.Denom()).Int64()
@@ -120,16 +100,9 @@ func share(field func(*Settings) *int64) parser {
 }
 
 func boolean(field func(*Settings) *bool) parser {
-	return parser{bare: true, parse: func(s *Settings, text string) error {
-		switch words.Canonical(text) {
-		case "true", "yes", "on", "1":
-			*field(s) = true
-		case "false", "no", "off", "0":
-			*field(s) = false
-		default:
-			return fmt.Errorf("%.40q is not a switch's value; use true or false", text)
-		}
-		return nil
+	return parser{bare: true, parse: func(s *Settings, text string) (err error) {
+		*field(s), err = typed.Switch(text)
+		return err
 	}}
 }
 
@@ -144,32 +117,7 @@ func text(field func(*Settings) *string) parser {
 
 func duration(low, high time.Duration, field func(*Settings) *time.Duration) parser {
 	return parser{parse: func(s *Settings, text string) (err error) {
-		*field(s), err = parseDuration(text, low, high)
+		*field(s), err = typed.Duration(text, low, high)
 		return err
 	}}
-}
-
-var (
-	leadingDays = regexp.MustCompile(`^([\d.]+)d(.*)$`)
-	longUnits   = strings.NewReplacer(" ", "", "seconds", "s", "second", "s", "secs", "s", "sec", "s",
-		"minutes", "m", "minute", "m", "mins", "m", "min", "m", "hours", "h", "hour", "h", "days", "d", "day", "d")
-)
-
-// parseDuration reads Go's durations, and days.
-func parseDuration(text string, low, high time.Duration) (time.Duration, error) {
-	rest, days := longUnits.Replace(strings.ToLower(text)), "0"
-	if match := leadingDays.FindStringSubmatch(rest); match != nil {
-		days, rest = match[1]+"h", "0s"+match[2]
-	}
-	d, err := time.ParseDuration(rest)
-	hours, daysErr := time.ParseDuration(days)
-	switch _, bare := strconv.ParseUint(rest, 10, 64); {
-	case err != nil && bare == nil:
-		return 0, fmt.Errorf("%s has no unit; did you mean %ss?", text, rest)
-	case err != nil || daysErr != nil:
-		return 0, fmt.Errorf("%.40q is not a duration; write it as 500ms, 30s, 5m, 2h or 7d", text)
-	case hours > high/24 || d > high || d+24*hours < low || d+24*hours > high:
-		return 0, fmt.Errorf("%s is out of range; use %s to %s", text, words.DurationFlag(low), words.DurationFlag(high))
-	}
-	return d + 24*hours, nil
 }

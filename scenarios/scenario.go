@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -41,6 +42,9 @@ type layer struct {
 	origin origin
 	values []*value
 	faults []Fault
+	// outer, which merge sets, gives the settings of all but a group's fields. A run's
+	// groups share them, or each would parse and hold a long body or list again.
+	outer func() *Settings
 }
 
 type value struct {
@@ -103,6 +107,9 @@ func (l *layer) find(name string) *value {
 // set checks a value by itself, so that a bad one is refused even if overridden.
 func (l *layer) set(v *value) error {
 	name := v.field.Name
+	if len(v.texts) == 0 && !v.field.Repeatable {
+		return v.errorf("has no value; give it one or remove it")
+	}
 	if first := l.find(name); first != nil {
 		return v.errorf("is set twice; keep one")
 	}
@@ -128,7 +135,7 @@ func (v *value) apply(s *Settings) error {
 
 // merge lays the layers over each other, the last on top.
 func merge(layers ...layer) (merged layer) {
-	for _, l := range layers {
+	for i, l := range layers {
 		for _, v := range l.values {
 			merged.values = slices.DeleteFunc(merged.values, func(old *value) bool {
 				return (old.field == v.field && !v.field.Repeatable) || old.field.Name == rivals[v.field.Name]
@@ -138,21 +145,45 @@ func merge(layers ...layer) (merged layer) {
 		if l.faults != nil {
 			merged.faults = l.faults
 		}
+		if i == 0 {
+			merged.outer = l.outer
+		} else if slices.ContainsFunc(l.values, (*value).isOuter) {
+			merged.outer = nil
+		}
+	}
+	if merged.outer == nil {
+		merged.outer = sync.OnceValue(merged.outerSettings)
 	}
 	return merged
 }
 
-// settings returns the defaults with the layer over them.
-func (l layer) settings() *Settings {
-	s := &Settings{Header: http.Header{}, given: map[string]*value{}}
-	// Defaults are constants and set has parsed each value, so nothing fails here.
+func (v *value) isOuter() bool { return v.field.deepest < groupLevel }
+
+// Defaults are constants and set has parsed each value, so nothing fails in these two.
+
+func (l layer) outerSettings() *Settings {
+	s := &Settings{Header: http.Header{}}
 	for _, f := range fields {
 		if f.Default != "" {
 			_ = f.parse(s, f.Default)
 		}
 	}
 	for _, v := range l.values {
-		_ = v.apply(s)
+		if v.isOuter() {
+			_ = v.apply(s)
+		}
+	}
+	return s
+}
+
+// settings returns the defaults with a merged layer over them.
+func (l layer) settings() *Settings {
+	s := new(*l.outer())
+	s.Header, s.given = s.Header.Clone(), map[string]*value{}
+	for _, v := range l.values {
+		if !v.isOuter() {
+			_ = v.apply(s)
+		}
 		s.given[v.field.Name] = v
 	}
 	return s

@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"net/netip"
 	"net/url"
 	"regexp"
 	"strings"
@@ -8,23 +9,31 @@ import (
 
 const redacted = "REDACTED"
 
-// secretName matches the names under which queries and bodies carry credentials.
-var secretName = regexp.MustCompile(`(?i)key|token|secret|pass|pwd|sig|auth|credential|session`)
+// secretWords are in the names under which queries, bodies and logs carry credentials.
+const secretWords = `(?i)(key|token|secret|pass|pwd|sig|auth|credential|session|cookie|jwt|bearer)`
+
+var (
+	secretName = regexp.MustCompile(secretWords)
+	// secretParameter ends where a credential begins, also after a ";" or in a nested URL.
+	secretParameter = regexp.MustCompile(secretWords + `[^=;&?/ ]*=`)
+	// unnamedField is a log's field that is known only by its place, and so may hold anything.
+	unnamedField = regexp.MustCompile(`(?i)^(extra|column)?\d+$`)
+)
 
 func hideURL(text string) string {
 	u, err := url.Parse(strings.TrimSpace(text))
 	if err != nil || cutShort(u) {
 		return redacted
 	}
-	if _, ok := u.User.Password(); ok {
+	if password, _ := u.User.Password(); password != "" {
 		u.User = url.UserPassword(u.User.Username(), redacted)
 	} else if u.User != nil {
-		u.User = url.User(redacted) // a user alone is usually a token
+		u.User = url.User(redacted) // a user with no password is usually a token
 	}
 	pairs := strings.Split(u.RawQuery, "&")
 	for i, pair := range pairs {
-		if name, _, found := strings.Cut(pair, "="); found && secretName.MatchString(name) {
-			pairs[i] = name + "=" + redacted
+		if found := secretParameter.FindStringIndex(pair); found != nil {
+			pairs[i] = pair[:found[1]] + redacted
 		}
 	}
 	u.RawQuery, u.Fragment = strings.Join(pairs, "&"), ""
@@ -51,5 +60,17 @@ func hideBody(text string) string {
 	return text
 }
 
-// KeysAreSecret reports whether a replay's keys seem to be credentials.
+// KeysAreSecret reports whether --key-field names a credential.
+//
+// Deprecated: the field may be chosen without that flag; use SecretKey.
 func (s *Settings) KeysAreSecret() bool { return secretName.MatchString(s.KeyField) }
+
+// SecretKey reports whether a key from that field of a log may hold a credential:
+// the field's name says so or says nothing, or the key has a parameter that does.
+func SecretKey(field, key string) bool {
+	// A line that lacks the field is keyed by its address, or by "-".
+	if _, err := netip.ParseAddr(key); err == nil || key == "-" {
+		return false
+	}
+	return secretName.MatchString(field) || unnamedField.MatchString(field) || secretParameter.MatchString(key)
+}
