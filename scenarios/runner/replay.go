@@ -56,6 +56,11 @@ func policies(plan *scenarios.Plan) (all []limiters.Policy) {
 	return all
 }
 
+// isSecret goes by every file's field, since a key does not know its file.
+func isSecret(log *accesslog.Log, key string) bool {
+	return slices.ContainsFunc(log.Fields, func(f accesslog.Fields) bool { return scenarios.SecretKey(f.Key, key) })
+}
+
 // Replay sends a log through the plan's limiters, on the log's own dates. If
 // each is not nil, it is given every verdict, in time order.
 func (r *Runner) Replay(
@@ -67,8 +72,8 @@ func (r *Runner) Replay(
 	}
 	s := plan.Runs[0].Settings
 	config := replay.Config{
-		Policies: policies(plan), Store: r.store(s), CostField: s.CostField, SecretKeys: s.KeysAreSecret(),
-		OnProgress: r.progress(),
+		Policies: policies(plan), Store: r.store(s), CostField: s.CostField, OnProgress: r.progress(),
+		IsSecret: func(key string) bool { return isSecret(log, key) },
 	}
 	if each != nil {
 		var v Verdict // one for all calls, since there may be millions

@@ -22,8 +22,9 @@ type Config struct {
 	Policies []limiters.Policy
 	Store    stores.Config
 	// CostField names what requests are charged by, if anything.
-	CostField  string
-	SecretKeys bool
+	CostField string
+	// IsSecret tells the keys that the result must mask.
+	IsSecret func(key string) bool
 	// Each, if set, is given every run's decision on every request, in time order.
 	Each       func(run int, r accesslog.Request, d limiters.Decision) error
 	OnProgress progress.Func
@@ -77,7 +78,7 @@ func Run(ctx context.Context, c Config, log *accesslog.Log, res *result.Result) 
 	}
 	secondsMatter := false
 	for _, r := range runs {
-		figures := r.finish(c.SecretKeys)
+		figures := r.finish(c.IsSecret)
 		res.Runs = append(res.Runs, figures)
 		secondsMatter = secondsMatter || (figures.Totals.Limited > 0 && isQuick(r.policy))
 		if warning := r.costWarning(); warning != "" && !slices.Contains(res.Warnings, warning) {

@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"ratelimit/limiters"
 	"ratelimit/loadgen/accesslog"
@@ -112,20 +113,30 @@ func (r *run) record(block decided) {
 	}
 }
 
-func (r *run) finish(secretKeys bool) result.Run {
+func (r *run) finish(isSecret func(key string) bool) result.Run {
 	r.record(r.next)
 	figures := r.recorder.Finish(r.duration)
 	figures.Load = words.Plural(figures.Totals.Sent, "logged request") + " from " +
 		words.Plural(figures.Keys.Total, "client")
 	figures.MostLimited = r.mostLimited()
 	for i, k := range figures.MostLimited {
-		// Results get passed around, so a credential is shown only by its start and a hash.
-		if secretKeys && len(k.Key) >= 16 {
-			sum := sha256.Sum256([]byte(k.Key))
-			figures.MostLimited[i].Key = fmt.Sprintf("%.4s…%x", k.Key, sum[:4])
+		if isSecret(k.Key) {
+			figures.MostLimited[i].Key = r.masked(k.Key)
 		}
 	}
 	return figures
+}
+
+// masked stands for a credential in a result, which gets passed around. It is
+// the same in every run, and lets the key's owner tell which one is meant.
+func (r *run) masked(key string) string {
+	// Of a shorter key the start is too much, and the hash could be found by trying.
+	const shortestHashed = 16
+	if utf8.RuneCountInString(key) < shortestHashed {
+		return fmt.Sprintf("…#%d", 1+slices.Index(r.log.Keys, key))
+	}
+	sum := sha256.Sum256([]byte(key))
+	return fmt.Sprintf("%.4s…%x", key, sum[:4])
 }
 
 // mostLimited returns the ten keys that were rejected most often.
