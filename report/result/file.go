@@ -1,6 +1,7 @@
 package result
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/tidwall/gjson"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -39,8 +41,7 @@ var terminalSafe = func() *strings.Replacer {
 
 // Read reads a result file, and checks that it is whole.
 func Read(from io.Reader) (*Result, error) {
-	const maxSize = 1 << 30
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(from, unicode.BOMOverride(transform.Nop)), maxSize))
+	data, err := readObject(from)
 	if err != nil {
 		return nil, err
 	}
@@ -60,6 +61,9 @@ func Read(from io.Reader) (*Result, error) {
 	if version.Format > Format {
 		return nil, fmt.Errorf("it has format %d, newer than this program's %d; upgrade ratelimit", version.Format, Format)
 	}
+	if err := checkLengths(gjson.ParseBytes(data), 0); err != nil {
+		return nil, fmt.Errorf("damaged: %w", err)
+	}
 	var r Result
 	if err = json.Unmarshal(data, &r); err == nil {
 		err = r.check()
@@ -70,13 +74,31 @@ func Read(from io.Reader) (*Result, error) {
 	return &r, nil
 }
 
+// readObject reads all of a file, unless its start shows that it is no JSON object.
+func readObject(from io.Reader) ([]byte, error) {
+	const maxSize = 1 << 30
+	text := bufio.NewReader(transform.NewReader(from, unicode.BOMOverride(transform.Nop)))
+	start, err := text.Peek(text.Size())
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	if start = bytes.TrimSpace(start); len(start) > 0 && start[0] != '{' {
+		return nil, errors.New("damaged, or not a result file: it does not begin as a JSON object")
+	}
+	data, err := io.ReadAll(io.LimitReader(text, maxSize+1))
+	if len(data) > maxSize {
+		return nil, errors.New("a result file may be 1 GiB at most; is this the right file?")
+	}
+	return data, err
+}
+
 func (r *Result) check() error {
 	if len(r.Runs) == 0 || len(r.Runs) > MaxRuns {
 		return fmt.Errorf("it has %d runs, not 1 to %d", len(r.Runs), MaxRuns)
 	}
 	for i := range r.Runs {
 		if err := r.Runs[i].check(); err != nil {
-			return fmt.Errorf("run %q: %w", r.Runs[i].Name, err)
+			return fmt.Errorf("run %.100q: %w", r.Runs[i].Name, err)
 		}
 		if r.Runs[i].StepS != r.Runs[0].StepS {
 			return errors.New("its runs differ in step_s")
@@ -98,7 +120,7 @@ func (r *Run) check() error {
 	}
 	for _, g := range r.Groups {
 		if err := checkSeries(g.Series, r.StepS, g.Totals); err != nil {
-			return fmt.Errorf("group %q: %w", g.Name, err)
+			return fmt.Errorf("group %.100q: %w", g.Name, err)
 		}
 	}
 	return checkSeries(r.Series, r.StepS, r.Totals)

@@ -11,7 +11,7 @@ import (
 	"ratelimit/report/result"
 )
 
-func stored(t *testing.T, name string) string {
+func stored(t testing.TB, name string) string {
 	text, err := os.ReadFile(filepath.Join("../../testdata/format-1", name))
 	if err != nil {
 		t.Fatal(err)

@@ -1,0 +1,61 @@
+package result
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+const (
+	maxGroups = 32
+	maxRows   = 5000    // a run writes 4,000 at most
+	maxNotes  = 100_000 // there may be a warning for each of many logs
+	maxOthers = 1000    // ten times the faults that a scenario may have
+	// The lists lie no deeper than runs, a run, groups, a group, series.
+	deepestList = 4
+)
+
+// listLimits is the most entries of each list in a result.
+var listLimits = []struct {
+	name string
+	most int
+}{
+	{"runs", MaxRuns}, {"curves", MaxRuns}, {"groups", maxGroups},
+	{"series", maxRows}, {"expected", maxRows}, {"points", maxRows},
+	{"warnings", maxNotes}, {"checks", maxNotes},
+	{"faults", maxOthers}, {"most_limited", maxOthers}, {"reasons", maxOthers}, {"error_causes", maxRows},
+}
+
+// checkLengths refuses a list that is too long before it is decoded, when the
+// three bytes of each "{}," would become hundreds.
+func checkLengths(parent gjson.Result, depth int) (err error) {
+	parent.ForEach(func(name, child gjson.Result) bool {
+		// The scenario is kept as text.
+		if child.Type != gjson.JSON || name.Str == "scenario" {
+			return true
+		}
+		if err = checkLength(name.Str, child); err == nil && depth < deepestList && name.Str != "series" {
+			err = checkLengths(child, depth+1)
+		}
+		return err == nil
+	})
+	return err
+}
+
+func checkLength(name string, list gjson.Result) error {
+	for _, limit := range listLimits {
+		if !strings.EqualFold(name, limit.name) { // as encoding/json matches names
+			continue
+		}
+		entries := 0
+		list.ForEach(func(_, _ gjson.Result) bool {
+			entries++
+			return true
+		})
+		if entries > limit.most {
+			return fmt.Errorf("it has %d %s, and the limit is %d", entries, limit.name, limit.most)
+		}
+	}
+	return nil
+}
