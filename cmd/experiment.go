@@ -51,11 +51,12 @@ func (a *app) experiment(command scenarios.Command, c *cobra.Command) *cobra.Com
 	c.RunE = func(c *cobra.Command, args []string) (err error) {
 		sc := scenarios.New(command)
 		if command == scenarios.Run {
-			if sc, err = scenarios.Load(args[0]); err != nil {
+			sc, err = interruptibly(c.Context(), func() (*scenarios.Scenario, error) { return scenarios.Load(args[0]) })
+			if err != nil {
 				return err
 			}
 		}
-		plan, err := a.begin(flags, sc, args)
+		plan, err := a.begin(c.Context(), flags, sc, args)
 		if err != nil {
 			return err
 		}

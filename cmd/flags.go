@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -20,6 +21,7 @@ type setting struct {
 	texts []string
 	// joins makes a repeated flag one comma list.
 	joins bool
+	times int
 }
 
 func (s *setting) String() string { return s.field.Default }
@@ -32,6 +34,7 @@ func (s *setting) Type() string {
 }
 
 func (s *setting) Set(text string) error {
+	s.times++
 	if s.joins {
 		text = strings.Join(append(s.texts, text), ",")
 	}
@@ -80,7 +83,38 @@ func (all settings) plan(sc *scenarios.Scenario) (*scenarios.Plan, error) {
 			}
 		}
 	}
-	return sc.Plan()
+	plan, err := sc.Plan()
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range all {
+		if s.times > 1 && !s.field.Repeatable && !s.joins {
+			plan.Warnings = append(plan.Warnings, repeatWarning(s.field.Name, s.times))
+		}
+	}
+	return plan, nil
+}
+
+// repeatWarning has no values, which may be secrets.
+func repeatWarning(flag string, times int) string {
+	return fmt.Sprintf("--%s is given %d times, and only the last counts", flag, times)
+}
+
+// textFlag is a flag of one text, which knows how often it was given.
+type textFlag struct {
+	name  string
+	text  *string
+	times int
+}
+
+func (f *textFlag) String() string { return *f.text }
+
+func (f *textFlag) Type() string { return "string" }
+
+func (f *textFlag) Set(text string) error {
+	*f.text = text
+	f.times++
+	return nil
 }
 
 // completeWith completes a flag's value, or the last item of its comma list.
@@ -98,6 +132,9 @@ func completeWith(c *cobra.Command, flag string, choices ...string) {
 
 // flagError names the flag and the mend. It never repeats a value, which may be a secret.
 func flagError(c *cobra.Command, err error) error {
+	if errors.As(err, new(*pflag.InvalidSyntaxError)) {
+		return scenarios.Errorf("bad flag syntax; write a flag as --name value, and see `%s --help`", c.CommandPath())
+	}
 	var unknown *pflag.NotExistError
 	if !errors.As(err, &unknown) {
 		return scenarios.Errorf("%v; see `%s --help`", err, c.CommandPath())

@@ -34,13 +34,13 @@ func (a *app) replayCommand() *cobra.Command {
 	}
 	flags := addSettings(c, scenarios.Replay)
 	a.output.addFlags(c)
-	decisions := c.Flags().String("decisions", "", "`FILE` write every verdict to it, as CSV")
-	inSection(c, "Output", "decisions")
+	decisions := new(string)
+	a.output.addText(c, decisions, "decisions", "", "`FILE` write every verdict to it, as CSV")
 	c.RunE = func(c *cobra.Command, args []string) error {
 		if err := checkDecisionsPath(*decisions, args); err != nil {
 			return err
 		}
-		plan, err := a.begin(flags, scenarios.New(scenarios.Replay, args...), args)
+		plan, err := a.begin(c.Context(), flags, scenarios.New(scenarios.Replay, args...), args)
 		if err != nil {
 			return err
 		}
@@ -104,7 +104,7 @@ func (a *app) tuneCommand() *cobra.Command {
 	c.Flags().Lookup("burst").Value.(*setting).field.Help = "most that a bucket admits at once (default each limit tried)"
 	a.output.addFlags(c)
 	c.RunE = func(c *cobra.Command, args []string) error {
-		plan, err := a.begin(flags, scenarios.New(scenarios.Tune, args...), args)
+		plan, err := a.begin(c.Context(), flags, scenarios.New(scenarios.Tune, args...), args)
 		if err != nil {
 			return err
 		}
@@ -144,7 +144,7 @@ func (a *app) readLogs(ctx context.Context, plan *scenarios.Plan, paths []string
 		}
 		sources = append(sources, source)
 	}
-	log, err := runner.ReadLogs(ctx, plan, sources)
+	log, err := interruptibly(ctx, func() (*accesslog.Log, error) { return runner.ReadLogs(ctx, plan, sources) })
 	if err != nil {
 		return nil, err
 	}

@@ -33,18 +33,36 @@ type output struct {
 	format, folder, chartList string
 	quiet                     atomic.Bool // the interrupt handler reads it
 
+	flags   []*textFlag
 	charts  []string
 	written []string
 }
 
 func (o *output) addFlags(c *cobra.Command) {
-	c.Flags().StringVar(&o.format, "format", "table", "`NAME` table, markdown, csv or json")
-	c.Flags().StringVar(&o.folder, "out", "ratelimit-out", "`FOLDER` for the result and its charts")
-	c.Flags().StringVar(&o.chartList, "chart", "png", "`LIST` of png and svg, or none")
-	inSection(c, "Output", "format", "out", "chart")
+	o.addText(c, &o.format, "format", "table", "`NAME` table, markdown, csv or json")
+	o.addText(c, &o.folder, "out", "ratelimit-out", "`FOLDER` for the result and its charts")
+	o.addText(c, &o.chartList, "chart", "png", "`LIST` of png and svg, or none")
 	completeWith(c, "format", formats...)
 	completeWith(c, "chart", chartFormats...)
 	o.addQuiet(c)
+}
+
+func (o *output) addText(c *cobra.Command, text *string, name, standard, help string) {
+	*text = standard
+	flag := &textFlag{name: name, text: text}
+	o.flags = append(o.flags, flag)
+	c.Flags().Var(flag, name, help)
+	inSection(c, "Output", name)
+}
+
+// warnings are about this invocation alone, and so are in no result.
+func (o *output) warnings() (warnings []string) {
+	for _, f := range o.flags {
+		if f.times > 1 {
+			warnings = append(warnings, repeatWarning(f.name, f.times))
+		}
+	}
+	return warnings
 }
 
 func (o *output) addQuiet(c *cobra.Command) {
@@ -94,8 +112,10 @@ func (o *output) prepare(name string, extensions []string) error {
 }
 
 // begin does all that can fail before a run: the flags, the plan and the folder.
-func (a *app) begin(flags settings, sc *scenarios.Scenario, inputs []string) (*scenarios.Plan, error) {
-	plan, err := flags.plan(sc)
+func (a *app) begin(
+	ctx context.Context, flags settings, sc *scenarios.Scenario, inputs []string,
+) (*scenarios.Plan, error) {
+	plan, err := interruptibly(ctx, func() (*scenarios.Plan, error) { return flags.plan(sc) }) // it reads --body
 	if err = cmp.Or(err, a.output.check()); err != nil {
 		return nil, err
 	}
@@ -106,6 +126,7 @@ func (a *app) begin(flags settings, sc *scenarios.Scenario, inputs []string) (*s
 		return nil, err
 	}
 	a.warn(plan.Warnings)
+	a.warn(a.output.warnings())
 	return plan, nil
 }
 

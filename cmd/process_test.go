@@ -173,6 +173,55 @@ func TestTheSecondInterruptExitsAtOnce(t *testing.T) {
 	}
 }
 
+func TestASignalThatComesTwiceAtOnceIsOneInterrupt(t *testing.T) {
+	t.Parallel()
+	url, arrived, release := hanging(t)
+	p := ratelimit(t, "bench --vus 1 --duration 1h --chart none --url "+url)
+	<-arrived
+	p.signal(syscall.SIGTERM)
+	p.signal(os.Interrupt) // of another kind, or the kernel might make one of the two
+	p.says("interrupt again")
+	release()
+	p.exits(130, "this result is partial")
+}
+
+func TestAnInterruptEndsAWaitOnAPipe(t *testing.T) {
+	t.Parallel()
+	for _, args := range []string{
+		"replay - <pipe", "tune - --max-clients 1% <pipe", "report - <pipe",
+		"replay pipe --decisions d.csv", "report pipe", "run ./pipe", "bench --body @pipe",
+	} {
+		p := start(t, "mkfifo pipe", "ratelimit "+args)
+		var pipe *os.File
+		eventually(t, "the pipe", func() bool {
+			pipe, _ = os.OpenFile(filepath.Join(p.Dir, "pipe"), os.O_WRONLY, 0)
+			return pipe != nil
+		})
+		// More than a pipe holds, so that the command is reading by the time this returns.
+		if _, err := pipe.WriteString(strings.Repeat("\n", 200_000)); err != nil {
+			t.Fatal(err)
+		}
+		p.signal(os.Interrupt)
+		p.exits(130, "")
+		_ = pipe.Close()
+		if drafts, _ := filepath.Glob(filepath.Join(p.Dir, ".ratelimit-*")); drafts != nil {
+			t.Errorf("%s left %v", args, drafts)
+		}
+	}
+}
+
+func TestAClosedPipeLeavesNothingBehind(t *testing.T) {
+	t.Parallel()
+	need(t, "redis-server")
+	// Standard output is a pipe whose only reader has gone.
+	p := start(t, "mkfifo pipe; exec 3<>pipe >pipe 3<&-",
+		"ratelimit bench --store redis --duration 100ms --chart none --quiet")
+	p.exits(141, "")
+	if folders, _ := filepath.Glob(filepath.Join(p.Dir, "ratelimit-redis-*")); folders != nil || p.stderr.String() != "" {
+		t.Errorf("left %v, and said %q", folders, p.stderr.String())
+	}
+}
+
 func TestOurOpenFileLimitIsNotBlamedOnTheServer(t *testing.T) {
 	t.Parallel()
 	start(t, "ulimit -n 64", "ratelimit bench --vus 200 --duration 1h").exits(1, "the open-file limit is 64")

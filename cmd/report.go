@@ -17,11 +17,11 @@ func (a *app) reportCommand() *cobra.Command {
 		Example: `  ratelimit report ratelimit-out/compare.json --format markdown --chart svg
   ratelimit report ratelimit-out/token-bucket.json --format csv --chart none`,
 		Args: takes(1, 1, "a result file"),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(c *cobra.Command, args []string) error {
 			if err := a.output.check(); err != nil {
 				return err
 			}
-			res, err := a.readResult(args[0])
+			res, err := interruptibly(c.Context(), func() (*result.Result, error) { return a.readResult(args[0]) })
 			if err != nil {
 				return err
 			}
@@ -30,6 +30,7 @@ func (a *app) reportCommand() *cobra.Command {
 					return err
 				}
 			}
+			a.warn(a.output.warnings())
 			a.warn(res.Warnings)
 			return a.present(res)
 		},

@@ -9,11 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/signal"
 	"runtime/debug"
 	"sync"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -29,6 +26,7 @@ const (
 	exitUsage       = 2
 	exitNotHeld     = 3
 	exitInterrupted = 130
+	exitBrokenPipe  = 141 // as a shell reports SIGPIPE
 )
 
 // notHeld is an --expect or --verify that did not hold.
@@ -48,9 +46,9 @@ type app struct {
 // interrupt ends the work in good order, and the second ends the process.
 func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
-	defer a.runner.Close()
-	ctx, stop := a.onInterrupt()
+	ctx, stop := a.catchSignals()
 	defer stop()
+	defer a.runner.Close()
 
 	root := a.rootCommand()
 	root.SetArgs(append([]string{}, args...))
@@ -63,6 +61,9 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		return exitInterrupted
 	}
+	if readerLeft(err) {
+		return exitBrokenPipe
+	}
 	a.say("ratelimit: " + err.Error())
 	switch {
 	case errors.As(err, new(*scenarios.Error)), errors.As(err, new(*accesslog.FieldError)):
@@ -71,28 +72,6 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		return exitNotHeld
 	}
 	return exitFailed
-}
-
-func (a *app) onInterrupt() (ctx context.Context, stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	go func() {
-		if _, ok := <-signals; ok {
-			cancel()
-			a.note("stopping once the requests in flight are done; interrupt again to quit now")
-		}
-		if _, ok := <-signals; ok {
-			a.runner.Close()
-			removeDrafts()
-			os.Exit(exitInterrupted)
-		}
-	}()
-	return ctx, func() {
-		signal.Stop(signals)
-		close(signals)
-		cancel()
-	}
 }
 
 // say writes a line to standard error.

@@ -94,6 +94,9 @@ func startServer(ctx context.Context) (*server, error) {
 		lines := strings.Split(strings.TrimSpace(output.String()), "\n")
 		return nil, fmt.Errorf("%s did not start: %w: %s", program, err, lines[len(lines)-1])
 	}
+	// The server saves nothing, so its folder can go now, and then no way of dying leaves it behind.
+	// Windows refuses while it is in use; stop tries again.
+	_ = os.RemoveAll(s.dir)
 	return s, nil
 }
 
