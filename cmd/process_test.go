@@ -217,7 +217,8 @@ func TestAClosedPipeLeavesNothingBehind(t *testing.T) {
 	p := start(t, "mkfifo pipe; exec 3<>pipe >pipe 3<&-",
 		"ratelimit bench --store redis --duration 100ms --chart none --quiet")
 	p.exits(141, "")
-	if folders, _ := filepath.Glob(filepath.Join(p.Dir, "ratelimit-redis-*")); folders != nil || p.stderr.String() != "" {
+	folders, _ := filepath.Glob(filepath.Join(p.Dir, "ratelimit-redis-*"))
+	if folders != nil || p.stderr.String() != "" {
 		t.Errorf("left %v, and said %q", folders, p.stderr.String())
 	}
 }

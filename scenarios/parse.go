@@ -75,7 +75,8 @@ func rate(low, high float64, field func(*Settings) *float64) parser {
 			return err
 		}
 		if *field(s), _ = n.Float64(); *field(s) < low || *field(s) > high {
-			return fmt.Errorf("%.40s is out of range; use %.6f to %.0f requests a second", text, math.Ceil(low*1e6)/1e6, high)
+			return fmt.Errorf("%.40s is out of range; use %.6f to %.0f requests a second",
+				text, math.Ceil(low*1e6)/1e6, high)
 		}
 		return nil
 	}}
@@ -89,7 +90,8 @@ func share(field func(*Settings) *int64) parser {
 		case err != nil:
 			return err
 		case !percent && n.Sign() != 0:
-			return fmt.Errorf("%.40s could be a count, a fraction or a percentage; write it with a percent sign, such as 1%%", text)
+			return fmt.Errorf("%.40s could be a count, a fraction or a percentage; write it with a percent sign, such as 1%%",
+				text)
 		case n.Sign() < 0 || n.Cmp(big.NewRat(100, 1)) >= 0:
 			return fmt.Errorf("%.40s is out of range; use at least 0%% and less than 100%%", text)
 		}

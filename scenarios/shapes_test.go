@@ -115,13 +115,14 @@ func FuzzScenario(f *testing.F) {
 func TestMemoryFollowsTheFilesSize(t *testing.T) {
 	long := strings.Repeat("x", 500_000)
 	product := "\nruns: [" + strings.Repeat("{},", 32) + "]\nclients: [" + strings.Repeat("{},", 32) + "]"
+	aliases := "\nheader: {" + strings.Repeat("a: *a,", 20_000) + "}"
 	bomb := "- &a0 {}\n"
 	for i := range 80 {
 		bomb += fmt.Sprintf("- &a%d {<<: [*a%d, *a%[2]d]}\n", i+1, i)
 	}
 	const refusal = "with its aliases written out, a scenario may be 4 MiB at most"
 	for name, c := range map[string]struct{ text, want string }{
-		"a long anchor, 20,000 times": {"body: &a " + long + "\nheader: {" + strings.Repeat("a: *a,", 20_000) + "}", refusal},
+		"a long anchor, 20,000 times": {"body: &a " + long + aliases, refusal},
 		"merges that double":          {"runs:\n" + bomb, refusal},
 		"a body for every group":      {"body: " + long + product, ""},
 		"a header for every group":    {"header: '" + long + ": a'" + product, ""},

@@ -105,7 +105,8 @@ func (f Field) Label(longest int) (string, error) {
 	text, ok := f.Value.Scalar()
 	label := strings.Join(strings.Fields(text), " ")
 	if !ok || utf8.RuneCountInString(label) > longest {
-		return "", f.Errorf("must be text of at most %d characters; put it in quotes if it has brackets or colons", longest)
+		return "", f.Errorf("must be text of at most %d characters; put it in quotes if it has brackets or colons",
+			longest)
 	}
 	return label, nil
 }
