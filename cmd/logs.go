@@ -82,7 +82,9 @@ func checkDecisionsPath(path string, logs []string) error {
 	return nil
 }
 
-func (a *app) replay(ctx context.Context, plan *scenarios.Plan, paths []string, each func(*runner.Verdict) error) (*result.Result, error) {
+func (a *app) replay(
+	ctx context.Context, plan *scenarios.Plan, paths []string, each func(*runner.Verdict) error,
+) (*result.Result, error) {
 	log, err := a.readLogs(ctx, plan, paths)
 	if err != nil {
 		return nil, err
@@ -95,7 +97,8 @@ func (a *app) tuneCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "tune LOG...",
 		Short: "Find the tightest limit that logged traffic tolerates",
-		Long:  "Tune finds, for each algorithm, the smallest limit that would have limited no\nmore than a given share of the clients or requests.\n" + logFormats,
+		Long: "Tune finds, for each algorithm, a limit that would have limited no more than a\n" +
+			"given share of the clients or requests, and says whether it is the smallest.\n" + logFormats,
 		Example: `  ratelimit tune access.log --window 60s --max-clients 1%
   ratelimit tune access.log --window 1s --burst 20 --max-requests 0.1% --spread`,
 		Args: someLogs,
@@ -128,7 +131,9 @@ func (a *app) readLogs(ctx context.Context, plan *scenarios.Plan, paths []string
 	defer bar.clear()
 	var sources []accesslog.Source
 	for _, path := range paths {
-		source := accesslog.Source{Name: "standard input", Open: func() (io.ReadCloser, error) { return bar.count(io.NopCloser(a.stdin)), nil }}
+		source := accesslog.Source{Name: "standard input", Open: func() (io.ReadCloser, error) {
+			return bar.count(io.NopCloser(a.stdin)), nil
+		}}
 		if path != "-" {
 			info, err := os.Stat(path) // so that a missing last file fails before the first is read
 			if err != nil {
@@ -148,6 +153,7 @@ func (a *app) readLogs(ctx context.Context, plan *scenarios.Plan, paths []string
 	if err != nil {
 		return nil, err
 	}
+	keepHeapNear(log)
 	for _, note := range log.Notes {
 		a.note(note)
 	}

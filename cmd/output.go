@@ -153,7 +153,11 @@ func (a *app) conclude(res *result.Result, plan *scenarios.Plan) error {
 	}
 	for _, run := range res.Runs {
 		if v := run.Verification; v != nil && v.Verdict != result.Pass {
-			failures = append(failures, "--verify: "+v.Verdict+": "+v.Reasons[0])
+			verdict := v.Verdict
+			if len(res.Runs) > 1 {
+				verdict += " for " + run.Name
+			}
+			failures = append(failures, "--verify: "+verdict+": "+v.Reasons[0])
 		}
 	}
 	if failures == nil {

@@ -154,7 +154,7 @@ func (sc *Scenario) setup(run layer) (*Setup, error) {
 	if err := s.check(sc.command); err != nil {
 		return nil, err
 	}
-	return s, s.readBody()
+	return s, sc.readBody(s.Settings)
 }
 
 // addLoad lays each client group over the run. Groups with keys of their own
@@ -196,15 +196,18 @@ func (sc *Scenario) addLoad(s *Setup, run layer) error {
 
 // readBody reads @FILE. Only the command line may name a file: a scenario from
 // someone else must not be able to send one of the user's.
-func (s *Settings) readBody() (err error) {
+func (sc *Scenario) readBody(s *Settings) (err error) {
 	const maxBody = 16 << 20
 	path, isFile := strings.CutPrefix(string(s.Body), "@")
 	if !isFile || s.given["body"].origin.file != "" {
 		return nil
 	}
-	if s.Body, err = readAtMost(path, maxBody+1); err != nil {
-		return fmt.Errorf("--body: %w", err)
+	if sc.bodyFile == nil {
+		if sc.bodyFile, err = readAtMost(path, maxBody+1); err != nil {
+			return fmt.Errorf("--body: %w", err)
+		}
 	}
+	s.Body = sc.bodyFile
 	if len(s.Body) > maxBody {
 		return s.errorf("body", "the file is over 16 MiB; use a smaller one")
 	}

@@ -26,6 +26,7 @@ type Scenario struct {
 	builtIn       bool
 	top, flags    layer
 	runs, clients []layer
+	bodyFile      []byte // one copy for all runs
 }
 
 // Fault is something done to a run's store on purpose: result.Outage from Start

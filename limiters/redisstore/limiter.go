@@ -89,9 +89,7 @@ func New(client rueidis.Client, p limiters.Policy, opts ...Option) (*Limiter, er
 	case Atomic:
 		s := newScripted(l)
 		l.decide = s.runOne
-		l.batcher = newBatcher(func(ctx context.Context, key string, costs []int64) ([]verdict, error) {
-			return s.run(ctx, l.clock, key, costs)
-		})
+		l.batcher = s.newBatcher()
 	}
 	return l, nil
 }

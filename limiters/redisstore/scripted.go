@@ -56,6 +56,12 @@ func appendDecimals(args []string, numbers []int64) []string {
 	return args
 }
 
+func (s *scripted) newBatcher() *batcher {
+	return newBatcher(func(ctx context.Context, key string, costs []int64) ([]verdict, error) {
+		return s.run(ctx, s.clock, key, costs)
+	})
+}
+
 func (s *scripted) runOne(ctx context.Context, clock clock, key string, cost int64) (verdict, error) {
 	verdicts, err := s.run(ctx, clock, key, []int64{cost})
 	if err != nil {

@@ -42,7 +42,7 @@ type Check struct {
 	Run    string `json:"run"`
 	Expect string `json:"expect"`
 	Figure string `json:"figure"`
-	// Value is nil if the run has no such figure.
+	// Value is nil if the run has no such figure, or is no evidence for it.
 	Value *float64 `json:"value"`
 	Held  bool     `json:"held"`
 }

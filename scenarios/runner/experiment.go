@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"crypto/rand"
 	"net/http"
 	"net/url"
 	"strings"
@@ -53,6 +54,9 @@ func (r *Runner) runConfig(s *scenarios.Setup) experiment.RunConfig {
 		c.Target = loadgen.Target{
 			URLs: []*url.URL{s.URL}, Method: s.Method, Header: s.Header, Body: s.Body,
 			KeyHeader: s.KeyHeader, LimitedStatus: s.LimitedStatus, Insecure: s.Insecure,
+		}
+		if s.Verify { // which needs keys that no earlier run has drained
+			c.Target.KeySuffix = "-" + strings.ToLower(rand.Text()[:8])
 		}
 	}
 	return c
