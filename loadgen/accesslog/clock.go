@@ -51,7 +51,7 @@ func (c *clock) parse(text []byte) (int64, error) {
 	case !ok && roundedNumber.Match(text):
 		return 0, fmt.Errorf("the time %.40q has lost its digits, as a spreadsheet rounds them; export it as a whole number", text)
 	case !ok:
-		return 0, fmt.Errorf("the time %.40q is in no known form; write it as 2024-03-01T10:00:00Z", text)
+		return 0, fmt.Errorf("the time %s is in no known form; write it as 2024-03-01T10:00:00Z", quoted(text))
 	case at < 0 || at >= lastTime:
 		return 0, fmt.Errorf("the time %.40q is not between 1970 and 2100", text)
 	}

@@ -186,9 +186,18 @@ func parseCost(text []byte) (int64, error) {
 		}
 	}
 	if len(text) > 4 && text[len(text)-4] == '.' {
-		return 0, fmt.Errorf("the cost %.30q is ambiguous: its point could mark thousands or a fraction; write whole numbers in digits alone", text)
+		return 0, fmt.Errorf("the cost %s is ambiguous: its point could mark thousands or a fraction; "+
+			"write whole numbers in digits alone", quoted(text))
 	}
-	return 0, fmt.Errorf("the cost %.30q is not a whole number from 0 up", text)
+	return 0, fmt.Errorf("the cost %s is not a whole number from 0 up", quoted(text))
+}
+
+// likeASecret is a run of characters too long for any part of a time or a number.
+var likeASecret = regexp.MustCompile(`[\pL_][\pL\d_]{9,}|[\pL_][\pL\d_-]{15,}`)
+
+// quoted shows a value in a message. A shifted row can put a credential in any column.
+func quoted(text []byte) string {
+	return fmt.Sprintf("%.40q", likeASecret.ReplaceAll(text, []byte("…")))
 }
 
 func digitsOf(text []byte) []byte {

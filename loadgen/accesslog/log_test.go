@@ -256,3 +256,11 @@ func BenchmarkRead(b *testing.B) {
 		})
 	}
 }
+
+func TestAShiftedRowShowsNoSecret(t *testing.T) {
+	const rows = "time,n,key\n1710324000,1,a\n1710324001,1,a\nsk_live_hunter2,1,a\n1710324002,sk-ant-api-hunter2,a\n"
+	log := mustRead(t, accesslog.Options{CostField: "n"}, rows)
+	if log.Skipped != 2 || strings.Contains(strings.Join(log.Warnings, ""), "hunter2") {
+		t.Errorf("%d skipped: %q", log.Skipped, log.Warnings)
+	}
+}
