@@ -38,6 +38,7 @@ type app struct {
 	stdout, stderr io.Writer
 	runner         runner.Runner
 	output         output
+	hangUps        hangUps
 
 	mu sync.Mutex // guards stderr
 }
@@ -75,13 +76,17 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 }
 
 // say writes a line to standard error.
-func (a *app) say(line string) {
+func (a *app) say(line string) { _ = a.write(line) }
+
+// write is say for those who care whether the line arrived.
+func (a *app) write(line string) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if isTerminal(a.stderr) {
 		_, _ = io.WriteString(a.stderr, "\r\x1b[K") // over any progress bar
 	}
-	_, _ = fmt.Fprintln(a.stderr, report.Plain(line))
+	_, err := fmt.Fprintln(a.stderr, report.Plain(line))
+	return err
 }
 
 // note is say, unless the user asked for quiet.

@@ -26,33 +26,53 @@ proxy. On Ctrl-C or SIGTERM it finishes what is in flight and prints its totals.
 	flags := addSettings(c, scenarios.Serve)
 	a.output.addQuiet(c)
 	c.RunE = func(c *cobra.Command, _ []string) error {
+		a.hangUps.divert(func() { a.note("SIGHUP: there is nothing to reload") })
 		plan, err := flags.plan(scenarios.New(scenarios.Serve))
 		if err != nil {
 			return err
 		}
 		a.warn(plan.Warnings)
 		s := plan.Runs[0]
-		served, err := a.runner.Serve(c.Context(), plan, runner.ServeHooks{
-			Listening: func(u *url.URL) {
-				line := fmt.Sprintf("listening on %s with %s", u, s.PolicyWords())
-				if s.Upstream != nil {
-					line += ", before " + s.TargetWords()
-				}
-				a.note(line)
-			},
-			Log: func(line string) { a.say(time.Now().UTC().Format(time.RFC3339) + " " + line) },
-		})
+		served, err := a.runner.Serve(c.Context(), plan, a.serveHooks(s))
 		if err != nil {
 			return err
 		}
-		rejected := "rejected"
-		if s.DryRun {
-			rejected = "would have been rejected"
+		to := a.stdout
+		if s.AccessLog != "none" { // which is then JSON alone
+			to = a.stderr
 		}
-		_, err = fmt.Fprintf(a.stdout, "%s: %s admitted, %s %s, %s, %s\n",
-			words.Plural(served.Requests, "request"), words.Count(served.Admitted), words.Count(served.Limited), rejected,
-			words.Plural(served.StoreErrors, "store error"), words.Plural(served.UpstreamErrors, "upstream error"))
-		return err
+		// A log's reader that has stalled or left must not spoil the stop.
+		within(time.Second, func() { _, _ = fmt.Fprintln(to, totalsLine(served, s.DryRun)) })
+		return nil
 	}
 	return c
+}
+
+func (a *app) serveHooks(s *scenarios.Setup) runner.ServeHooks {
+	return runner.ServeHooks{
+		Listening: func(u *url.URL) {
+			line := fmt.Sprintf("listening on %s with %s", u, s.PolicyWords())
+			if s.Upstream != nil {
+				line += ", before " + s.TargetWords()
+			}
+			a.note(line)
+		},
+		AdminListening: func(u *url.URL) { a.note("metrics and health are on " + u.String()) },
+		WriteLog:       func(line string) error { return a.write(time.Now().UTC().Format(time.RFC3339) + " " + line) },
+		AccessLog:      a.stdout,
+	}
+}
+
+func totalsLine(served runner.Served, dryRun bool) string {
+	rejected := "rejected"
+	if dryRun {
+		rejected = "would have been rejected"
+	}
+	line := fmt.Sprintf("%s: %s admitted, %s %s, %s, %s",
+		words.Plural(served.Requests, "request"), words.Count(served.Admitted), words.Count(served.Limited), rejected,
+		words.Plural(served.StoreErrors, "store error"), words.Plural(served.UpstreamErrors, "upstream error"))
+	if served.LostLines > 0 {
+		line += ", " + words.Plural(served.LostLines, "log line") + " lost"
+	}
+	return line
 }

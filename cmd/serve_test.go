@@ -3,13 +3,19 @@
 package cmd_test
 
 import (
+	"io"
+	"net"
 	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 )
 
 func serve(t *testing.T, flags string) (p *process, url string) {
@@ -111,5 +117,104 @@ func TestTwoServersOnOneRedisAdmitExactlyTheLimit(t *testing.T) {
 	clients.Wait()
 	if admitted.Load() != 100 || rejected.Load() != 220 {
 		t.Errorf("admitted %d, rejected %d", admitted.Load(), rejected.Load())
+	}
+}
+
+func TestServeBehindACDN(t *testing.T) {
+	t.Parallel()
+	ratelimit(t, "serve --client-ip-header CF-Connecting-IP").exits(2, "--trusted-proxy")
+	_, url := serve(t, "--limit 1 --window 1d --client-ip-header CF-Connecting-IP --trusted-proxy 127.0.0.1 --reject-header 'Access-Control-Allow-Origin: *'")
+	for _, header := range []string{"CF-Connecting-IP: 192.0.2.1", "CF-Connecting-IP: 192.0.2.2", "X-Forwarded-For: 192.0.2.3"} {
+		if status := get(t, url, header); status != http.StatusOK {
+			t.Errorf("%s: status %d", header, status)
+		}
+	}
+	resp, err := http.Get(url)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_ = resp.Body.Close()
+	if resp.StatusCode != http.StatusTooManyRequests || resp.Header.Get("Access-Control-Allow-Origin") != "*" {
+		t.Errorf("got %d, %v", resp.StatusCode, resp.Header)
+	}
+}
+
+func TestServeOutlivesAHangUp(t *testing.T) {
+	t.Parallel()
+	for _, nohup := range []string{"", "trap '' HUP"} {
+		p := start(t, nohup, "ratelimit serve --listen 0")
+		url := p.says(`listening on (\S+)`)
+		p.signal(syscall.SIGHUP)
+		p.says("nothing to reload")
+		get(t, url, "")
+		p.signal(syscall.SIGTERM)
+		p.exits(0, "1 admitted")
+	}
+}
+
+func TestServeOutlivesItsLogsReader(t *testing.T) {
+	t.Parallel()
+	p := start(t, "mkfifo log; head -n 1 < log >&2 &", "ratelimit serve --listen 0 --dry-run --limit 1 --window 1d 2> log")
+	url := p.says(`listening on (\S+)`)
+	for range 50 {
+		time.Sleep(time.Millisecond)
+		get(t, url, "")
+	}
+	p.signal(syscall.SIGTERM)
+	p.exits(0, " lost")
+}
+
+func TestStalledUploadsCannotUseUpTheFilesForGood(t *testing.T) {
+	t.Parallel()
+	p := start(t, "ulimit -n 64", "ratelimit serve --listen 0 --client-timeout 500ms --limit 1000")
+	address := p.says(`listening on http://([^/]+)`)
+	for range 80 {
+		conn, err := net.Dial("tcp", address)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer func() { _ = conn.Close() }()
+		_, _ = io.WriteString(conn, "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\nhalf")
+	}
+	p.says("ulimit -n.*too many open files")
+	if status := get(t, "http://"+address, ""); status != http.StatusOK {
+		t.Errorf("status %d", status)
+	}
+}
+
+func TestReplayReadsTheAccessLogWithNoFlags(t *testing.T) {
+	t.Parallel()
+	const policy = " --algo sliding-window-log --limit 2 --window 1d"
+	p, url := serve(t, "--access-log all --key header:X-Token"+policy)
+	for _, token := range []string{"hunter2", "hunter2", "hunter2", "other"} {
+		get(t, url, "X-Token: "+token)
+	}
+	p.signal(syscall.SIGTERM)
+	p.exits(0, "3 admitted, 1 rejected")
+	log := filepath.Join(p.Dir, "access.jsonl")
+	if err := os.WriteFile(log, []byte(p.stdout.String()), 0o600); err != nil || strings.Contains(p.stdout.String(), "hunter2") {
+		t.Fatal(err, &p.stdout)
+	}
+	replay := ratelimit(t, "replay --chart none "+log+policy)
+	replay.exits(0, "4 sent: 3 succeeded, 1 rejected")
+	if strings.Contains(replay.stderr.String(), "warning") {
+		t.Error(&replay.stderr)
+	}
+}
+
+func TestPromtoolAcceptsTheMetrics(t *testing.T) {
+	t.Parallel()
+	need(t, "promtool")
+	p, url := serve(t, "--admin 0")
+	get(t, url, "")
+	resp, err := http.Get(p.says(`health are on (\S+)`) + "metrics")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = resp.Body.Close() }()
+	check := exec.Command("promtool", "check", "metrics")
+	check.Stdin = resp.Body
+	if complaints, err := check.CombinedOutput(); err != nil || resp.StatusCode != http.StatusOK {
+		t.Errorf("status %d, %v: %s", resp.StatusCode, err, complaints)
 	}
 }

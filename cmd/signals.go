@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -21,17 +22,29 @@ const echoTime = 100 * time.Millisecond
 func (a *app) catchSignals() (ctx context.Context, stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	interrupts, brokenPipes := make(chan os.Signal, 1), make(chan os.Signal, 1)
-	signal.Notify(interrupts, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signal.Notify(interrupts, os.Interrupt, syscall.SIGTERM)
+	a.hangUps.signals = make(chan os.Signal, 1)
+	if !signal.Ignored(syscall.SIGHUP) { // as nohup has it
+		signal.Notify(a.hangUps.signals, syscall.SIGHUP)
+	}
 	// Caught, it makes the write fail, where it would end the process before it has tidied up.
 	signal.Notify(brokenPipes, syscall.SIGPIPE)
 
 	finished := make(chan struct{})
 	interrupted := func() bool {
-		select {
-		case <-interrupts:
-			return true
-		case <-finished:
-			return false
+		for {
+			select {
+			case <-interrupts:
+				return true
+			case <-a.hangUps.signals:
+				handle := a.hangUps.handler.Load()
+				if handle == nil {
+					return true
+				}
+				go (*handle)()
+			case <-finished:
+				return false
+			}
 		}
 	}
 	var watcher sync.WaitGroup
@@ -48,7 +61,7 @@ func (a *app) catchSignals() (ctx context.Context, stop func()) {
 		case <-finished:
 			return
 		default:
-			a.note("stopping once the requests in flight are done; interrupt again to quit now")
+			within(echoTime, func() { a.note("stopping once the requests in flight are done; interrupt again to quit now") })
 		}
 		if interrupted() {
 			a.runner.Close()
@@ -61,7 +74,32 @@ func (a *app) catchSignals() (ctx context.Context, stop func()) {
 		watcher.Wait() // or an echo would find no handler, and kill the process
 		signal.Stop(interrupts)
 		signal.Stop(brokenPipes)
+		signal.Stop(a.hangUps.signals)
 		cancel()
+	}
+}
+
+// hangUps is SIGHUP, which is an interrupt unless a command has another use for it.
+type hangUps struct {
+	signals chan os.Signal
+	handler atomic.Pointer[func()]
+}
+
+func (h *hangUps) divert(handle func()) {
+	h.handler.Store(&handle)
+	signal.Notify(h.signals, syscall.SIGHUP)
+}
+
+// within waits for a write no longer than patience: the pipe may be full for good.
+func within(patience time.Duration, write func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		write()
+	}()
+	select {
+	case <-done:
+	case <-time.After(patience):
 	}
 }
 

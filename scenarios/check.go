@@ -29,7 +29,7 @@ func (s *Setup) check(command Command) error {
 	if err := policy.Validate(); err != nil {
 		return s.errorf("burst", "%v; lower it or raise the limit", err)
 	}
-	return cmp.Or(s.checkURL(), s.checkStore())
+	return cmp.Or(s.checkURL(), s.checkStore(), s.checkServing())
 }
 
 func (s *Setup) checkURL() error {

@@ -76,6 +76,11 @@ type Settings struct {
 	TrustedProxies []netip.Prefix
 	DryRun         bool
 
+	Admin, AccessLog, ClientIPHeader             string
+	RejectHeader                                 http.Header
+	KeepHost                                     bool
+	ClientTimeout, UpstreamTimeout, DrainTimeout time.Duration
+
 	LogFormat, TimeField, KeyField, CostField string
 	Spread                                    bool
 	// MaxClients and MaxRequests are in parts per billion.

@@ -43,6 +43,8 @@ var effects = []effect{
 		func(r *Setup, _ *Settings) bool { return r.Regions > 1 }, "in one region; add --regions"},
 	{[]string{"sync-every", "region"},
 		func(r *Setup, _ *Settings) bool { return r.Sync == redisstore.Regional }, "without --sync regional"},
+	{[]string{"upstream-timeout", "keep-host"},
+		func(r *Setup, _ *Settings) bool { return r.Upstream != nil }, "without --upstream"},
 	{[]string{"trusted-proxy"},
 		func(r *Setup, _ *Settings) bool { return r.Key != "global" || r.Upstream != nil }, "with --key global"},
 }

@@ -5,121 +5,126 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
-	"net/netip"
 	"net/url"
-	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
 
-	"ratelimit/limiters"
 	"ratelimit/limiters/httplimit"
+	"ratelimit/report/words"
 )
 
 // Config describes a gateway.
 type Config struct {
-	Listen string
+	// Admin, if set, is where metrics and health are served.
+	Listen, Admin string
 	// Upstream gets the admitted requests. Without one they are answered with 200.
-	Upstream       *url.URL
-	TrustedProxies []netip.Prefix
+	Upstream *url.URL
+	// KeepHost sends the upstream the client's Host, in place of its own name.
+	KeepHost bool
+	Proxies  httplimit.Proxies
+	// These bound a stalled client, a silent upstream, and the requests in flight at a stop.
+	// The first two have defaults.
+	ClientTimeout, UpstreamTimeout, DrainTimeout time.Duration
 
-	Limiter limiters.Limiter
-	// Options say who is limited, and what happens when the store fails.
-	Options []httplimit.Option
-	// OnStoreError names the latter, for the log.
+	// Open returns the store, which tells trouble of any failure that no request meets.
+	Open func(trouble func(error)) (Store, error)
+	// OnStoreError names what the store's options do when it fails, for the log.
 	OnStoreError string
 	DryRun       bool
 
-	// Listening and Log may be nil. Log is called from many goroutines.
-	Listening func(*url.URL)
-	Log       func(string)
+	AccessLog   AccessLog
+	AccessLogTo io.Writer
+	// Listening and Log may be nil. No request waits for Log.
+	Listening func(main, admin *url.URL)
+	Log       func(line string) error
+}
+
+// Store is a gateway's limiter, and what can be seen of it.
+type Store struct {
+	// Limit returns its middleware, with further options.
+	Limit func(...httplimit.Option) func(http.Handler) http.Handler
+	// Up reports whether it answers, and Keys how many are held in memory. They may be nil.
+	Up   func() bool
+	Keys func() int
 }
 
 // Totals counts what a gateway did. In a dry run, Limited is what it would have rejected.
 type Totals struct {
 	Requests, Admitted, Limited int64
 	StoreErrors, UpstreamErrors int64
+	LostLines                   int64
 }
 
-// Serve runs a gateway until ctx ends, and then finishes the requests in flight.
+// Serve runs a gateway until ctx ends, and then drains the requests in flight.
 func Serve(ctx context.Context, c Config) (Totals, error) {
-	if c.Limiter == nil {
-		return Totals{}, errors.New("the gateway has no limiter")
+	if c.Open == nil {
+		return Totals{}, errors.New("the gateway has no store")
 	}
 	if c.Log == nil {
-		c.Log = func(string) {}
+		c.Log = func(string) error { return nil }
 	}
-	m := &monitor{config: c, lastLogged: map[string]time.Time{}}
+	m := startMonitor(c)
+	err := serve(ctx, c, m)
+	return m.finish(), err
+}
+
+func serve(ctx context.Context, c Config, m *monitor) error {
+	store, err := c.Open(m.storeTrouble)
+	if err != nil {
+		return err
+	}
+	var draining atomic.Bool
+	var adminURL *url.URL
+	if c.Admin != "" {
+		m.metrics = newMetrics(m, store)
+		admin, err := Listen(c.Admin, adminHandler(m.metrics, &draining))
+		if err != nil {
+			return fmt.Errorf("--admin: %w; choose another address", err)
+		}
+		defer admin.Close()
+		adminURL = admin.URL
+	}
+
 	handler := OK()
 	if c.Upstream != nil {
-		proxy := NewProxy(c.Upstream)
+		proxy := newProxy(cmp.Or(c.UpstreamTimeout, defaultUpstreamTimeout), c.Upstream)
 		defer proxy.Close()
-		proxy.TrustedProxies = c.TrustedProxies
+		proxy.TrustedProxies = c.Proxies.Trusted
 		proxy.OnError = m.upstreamFailed
+		proxy.keepHost = c.KeepHost
 		handler = proxy
 	}
-	opts := append(slices.Clone(c.Options), httplimit.WithObserver(m.decided))
+	opts := []httplimit.Option{httplimit.WithObserver(m.decided)}
 	if c.DryRun {
 		opts = append(opts, httplimit.WithDryRun())
 	}
-	server, err := Listen(c.Listen, httplimit.Middleware(c.Limiter, opts...)(handler))
+	handler = store.Limit(opts...)(handler)
+	if c.AccessLogTo != nil && (c.AccessLog == LogAll || c.AccessLog == LogRejected) {
+		handler = m.logAccess(handler)
+	}
+	server, err := listen(c.Listen, handler, cmp.Or(c.ClientTimeout, defaultClientTimeout), m.acceptFailed)
 	if err != nil {
-		return Totals{}, fmt.Errorf("--listen: %w; choose another address", err)
+		return fmt.Errorf("--listen: %w; choose another address", err)
 	}
 	defer server.Close()
 	if c.Listening != nil {
-		c.Listening(server.URL)
+		c.Listening(server.URL, adminURL)
 	}
-	err = server.Wait(ctx)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.totals, err
-}
 
-// monitor counts and logs what a gateway does.
-type monitor struct {
-	config     Config
-	mu         sync.Mutex
-	totals     Totals
-	lastLogged map[string]time.Time
-}
-
-func (m *monitor) decided(r *http.Request, e httplimit.Event) {
-	// A rejection has a wait, and a 503 for a failed store has none.
-	limited := !e.Decision.Allowed && e.Decision.Wait > 0
-	if limited && m.config.DryRun {
-		// The path alone: a query may hold a secret.
-		m.config.Log(fmt.Sprintf("would reject %s %.200q from %s (key %s), retry after %s s",
-			r.Method, r.URL.Path, r.RemoteAddr, e.Key, httplimit.FormatRetryAfter(e.Decision.Wait)))
+	select {
+	case <-server.done:
+		return server.err
+	case <-ctx.Done():
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.totals.Requests++
-	if e.Decision.Allowed {
-		m.totals.Admitted++
-	} else if limited {
-		m.totals.Limited++
+	draining.Store(true)
+	if open := server.drain(c.DrainTimeout); open > 0 {
+		m.log("--drain-timeout has passed; closing %s", words.Plural(open, "connection"))
 	}
-	if e.StoreErr != nil {
-		m.totals.StoreErrors++
-		m.failed("the store failed, so --on-store-error "+m.config.OnStoreError+" decides", e.StoreErr)
-	}
-}
-
-func (m *monitor) upstreamFailed(err error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.totals.UpstreamErrors++
-	m.failed("the upstream failed", err)
-}
-
-// failed logs each kind of failure now and then, so that an outage cannot flood the log.
-func (m *monitor) failed(what string, err error) {
-	if time.Since(m.lastLogged[what]) > 10*time.Second {
-		m.lastLogged[what] = time.Now()
-		m.config.Log(fmt.Sprintf("%s: %v", what, err))
-	}
+	return nil
 }

@@ -1,58 +1,69 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"log"
-	"maps"
+	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/netip"
 	"net/url"
-	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"ratelimit/limiters/httplimit"
 )
 
-// Proxy is a reverse proxy that takes its upstreams in turn. It passes streamed
-// answers on as they come, and answers 502 when an upstream fails.
+// Proxy is a reverse proxy that takes its upstreams in turn. It passes bodies on
+// as they come, both ways at once. It answers 502 when an upstream fails, and 504
+// when one is silent.
 type Proxy struct {
-	// TrustedProxies are the peers whose X-Forwarded headers are passed on.
+	// TrustedProxies are the peers whose forwarding headers are passed on.
 	TrustedProxies []netip.Prefix
-	// OnError, if set, hears of each 502.
+	// OnError, if set, hears of each failure of an upstream.
 	OnError func(error)
 
 	upstreams []*url.URL
+	keepHost  bool
 	turn      atomic.Uint64
+	conns     connections
 	transport *http.Transport
 	proxy     httputil.ReverseProxy
 }
 
-type ownHeadersKey struct{}
-
 // NewProxy returns a Proxy before the given upstreams.
-func NewProxy(upstreams ...*url.URL) *Proxy {
-	p := &Proxy{upstreams: upstreams, transport: http.DefaultTransport.(*http.Transport).Clone()}
-	// The default of two idle connections would open one for most requests.
-	p.transport.MaxIdleConns, p.transport.MaxIdleConnsPerHost = 0, 4096
-	p.transport.Proxy, p.transport.DisableCompression = nil, true
+func NewProxy(upstreams ...*url.URL) *Proxy { return newProxy(defaultUpstreamTimeout, upstreams...) }
+
+func newProxy(timeout time.Duration, upstreams ...*url.URL) *Proxy {
+	p := &Proxy{upstreams: upstreams, conns: connections{patience: timeout}}
+	p.transport = &http.Transport{
+		DialContext: p.dial, TLSHandshakeTimeout: timeout, ResponseHeaderTimeout: timeout,
+		ExpectContinueTimeout: time.Second, ForceAttemptHTTP2: true, DisableCompression: true,
+		// The default of two idle connections would open one for most requests.
+		MaxIdleConnsPerHost: 4096, IdleConnTimeout: 90 * time.Second,
+	}
 	p.proxy = httputil.ReverseProxy{
 		Rewrite: p.rewrite, Transport: p.transport, BufferPool: new(buffers),
 		FlushInterval: 20 * time.Millisecond, ErrorLog: log.New(io.Discard, "", 0),
 		ModifyResponse: func(resp *http.Response) error {
-			maps.Copy(resp.Header, ownHeaders(resp.Request))
+			exchangeOf(resp.Request).answered(resp)
 			return nil
 		},
-		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
-			if p.OnError != nil && r.Context().Err() == nil {
-				p.OnError(err)
-			}
-			maps.Copy(w.Header(), ownHeaders(r))
-			http.Error(w, http.StatusText(http.StatusBadGateway), http.StatusBadGateway)
-		},
+		ErrorHandler: func(_ http.ResponseWriter, r *http.Request, err error) { exchangeOf(r).failed(err) },
 	}
 	return p
+}
+
+func (p *Proxy) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := (&net.Dialer{Timeout: p.conns.patience}).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return p.conns.add(conn), nil
 }
 
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -60,41 +71,69 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "the proxy has no upstream", http.StatusBadGateway)
 		return
 	}
-	// The limiter's headers are put aside until the final answer. Left here,
-	// they would be doubled by the upstream's own, or lost after a 100 Continue.
-	ctx := context.WithValue(r.Context(), ownHeadersKey{}, maps.Clone(w.Header()))
-	clear(w.Header())
-	p.proxy.ServeHTTP(w, r.WithContext(ctx))
-}
-
-func ownHeaders(r *http.Request) http.Header {
-	h, _ := r.Context().Value(ownHeadersKey{}).(http.Header)
-	return h
+	e, r := beginExchange(p, w, r)
+	defer e.end()
+	p.proxy.ServeHTTP(w, r)
 }
 
 func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
 	upstream := p.upstreams[(p.turn.Add(1)-1)%uint64(len(p.upstreams))]
-	r.SetURL(upstream)
+	r.Out.Trailer = r.In.Trailer // which has its values only once the body is read
+	if !p.keepHost {
+		r.Out.Host = upstream.Host
+	}
+	r.Out.URL = targetAt(upstream, r.In, r.Out.Host)
 	if upstream.User != nil {
 		password, _ := upstream.User.Password()
 		r.Out.SetBasicAuth(upstream.User.Username(), password)
 	}
-	peer, _ := netip.ParseAddrPort(r.In.RemoteAddr)
-	if !slices.ContainsFunc(p.TrustedProxies, func(t netip.Prefix) bool { return t.Contains(peer.Addr().Unmap()) }) {
+	if !(httplimit.Proxies{Trusted: p.TrustedProxies}).Trusts(r.In) {
 		r.SetXForwarded()
 		return
 	}
 	r.Out.Header["X-Forwarded-For"] = r.In.Header["X-Forwarded-For"]
 	r.SetXForwarded()
-	for _, name := range []string{"X-Forwarded-Host", "X-Forwarded-Proto"} {
+	for _, name := range []string{"Forwarded", "X-Forwarded-Host", "X-Forwarded-Proto"} {
 		if values := r.In.Header[name]; values != nil {
 			r.Out.Header[name] = values
 		}
 	}
 }
 
-// Close closes the idle connections to the upstreams.
-func (p *Proxy) Close() { p.transport.CloseIdleConnections() }
+// targetAt returns the URL for which net/http sends the client's target byte for
+// byte, after the upstream's own path and query. It would otherwise escape the
+// path anew, and drop the parameters that it cannot parse.
+func targetAt(upstream *url.URL, in *http.Request, host string) *url.URL {
+	out := &url.URL{Scheme: upstream.Scheme, Host: upstream.Host, RawQuery: in.URL.RawQuery, ForceQuery: in.URL.ForceQuery}
+	if upstream.RawQuery != "" {
+		out.RawQuery = strings.TrimSuffix(upstream.RawQuery+"&"+in.URL.RawQuery, "&")
+	}
+	if in.URL.Path == "*" {
+		out.Opaque = "*"
+		return out
+	}
+	// RawPath is the path as it came, wherever that differs from net/url's own spelling.
+	path := cmp.Or(in.URL.RawPath, in.URL.EscapedPath(), "/")
+	path = strings.TrimSuffix(upstream.EscapedPath(), "/") + path
+	out.Path, _ = url.PathUnescape(path) // both parts have been parsed
+	out.RawPath = path
+	switch {
+	case out.EscapedPath() == path:
+	case strings.HasPrefix(path, "//"): // which Opaque would take for a host, so it goes as a whole URL
+		out.Opaque = "//" + cmp.Or(host, upstream.Host) + path
+	default:
+		out.Opaque = path
+	}
+	return out
+}
+
+// Close closes the connections to the upstreams.
+func (p *Proxy) Close() {
+	if p.transport != nil {
+		p.transport.CloseIdleConnections()
+	}
+	p.conns.closeAll()
+}
 
 // buffers spares the proxy 32 KiB of garbage for each answer.
 type buffers struct{ pool sync.Pool }

@@ -76,13 +76,13 @@ func TestHeadersThroughTheProxy(t *testing.T) {
 	upstream := listen(t, func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		w.Header().Set("X-Ratelimit-Limit", "999")
-		w.Header().Set("Seen", r.Header.Get("X-Forwarded-For"))
+		w.Header().Set("Seen", r.Header.Get("X-Forwarded-For")+r.Header.Get("Forwarded"))
 	})
 	for want, g := range map[string]*gateway.Server{
-		"127.0.0.1":            proxyBefore(t, upstream),
-		"192.0.2.1, 127.0.0.1": proxyBefore(t, upstream, netip.MustParsePrefix("127.0.0.0/8")),
+		"127.0.0.1":                 proxyBefore(t, upstream),
+		"192.0.2.1, 127.0.0.1for=x": proxyBefore(t, upstream, netip.MustParsePrefix("127.0.0.0/8")),
 	} {
-		post(t, g, http.Header{"X-Forwarded-For": {"192.0.2.1"}, "Expect": {"100-continue"}}, func(resp *http.Response) {
+		post(t, g, http.Header{"X-Forwarded-For": {"192.0.2.1"}, "Forwarded": {"for=x"}, "Expect": {"100-continue"}}, func(resp *http.Response) {
 			if resp.Header.Get("Seen") != want || strings.Join(resp.Header.Values("X-Ratelimit-Limit"), ",") != "60" {
 				t.Errorf("got %v, want %s", resp.Header, want)
 			}

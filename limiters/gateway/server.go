@@ -11,32 +11,53 @@ import (
 	"time"
 )
 
-// Server is a running HTTP server.
+const (
+	defaultClientTimeout   = 30 * time.Second
+	defaultUpstreamTimeout = time.Minute
+
+	headerTimeout = 10 * time.Second
+	// idleTimeout is above the 60 s of most load balancers, so that they close first.
+	idleTimeout = 2 * time.Minute
+)
+
+// Server is a running HTTP server. It waits for no client for ever.
 type Server struct {
-	URL    *url.URL
-	server *http.Server
-	done   chan struct{}
-	err    error
+	URL     *url.URL
+	server  *http.Server
+	clients *connections
+	done    chan struct{}
+	err     error
 }
 
 // Listen serves handler at address. Port 0 picks a free one.
 func Listen(address string, handler http.Handler) (*Server, error) {
-	listener, err := net.Listen("tcp", address)
+	return listen(address, handler, defaultClientTimeout, nil)
+}
+
+type connectionKey struct{}
+
+func listen(address string, handler http.Handler, patience time.Duration, onAcceptError func(error)) (*Server, error) {
+	socket, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, err
 	}
 	s := &Server{
-		URL: &url.URL{Scheme: "http", Host: listener.Addr().String(), Path: "/"},
-		// No read or write timeout: bodies may stream, and a queue may hold long.
-		server: &http.Server{
-			Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
-			MaxHeaderBytes: 64 << 10, ErrorLog: log.New(io.Discard, "", 0),
+		URL:     &url.URL{Scheme: "http", Host: socket.Addr().String(), Path: "/"},
+		clients: &connections{patience: patience},
+		done:    make(chan struct{}),
+	}
+	// No timeout for a whole request or answer: bodies may stream, and a queue may hold long.
+	s.server = &http.Server{
+		Handler: boundUploads(handler, patience), DisableGeneralOptionsHandler: true,
+		ReadHeaderTimeout: min(headerTimeout, patience), IdleTimeout: idleTimeout,
+		MaxHeaderBytes: 64 << 10, ErrorLog: log.New(io.Discard, "", 0),
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return context.WithValue(ctx, connectionKey{}, conn)
 		},
-		done: make(chan struct{}),
 	}
 	go func() {
 		defer close(s.done)
-		if err := s.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		if err := s.server.Serve(listener{socket, s.clients, onAcceptError}); !errors.Is(err, http.ErrServerClosed) {
 			s.err = err
 		}
 	}()
@@ -53,10 +74,23 @@ func (s *Server) Wait(ctx context.Context) error {
 	}
 }
 
+// drain takes no more requests, and gives those in flight until the timeout. It
+// returns how many connections are still open then.
+func (s *Server) drain(timeout time.Duration) int {
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	_ = s.server.Shutdown(ctx) // its only error is the deadline
+	for s.clients.len() > 0 && ctx.Err() == nil {
+		time.Sleep(10 * time.Millisecond)
+	}
+	return s.clients.len()
+}
+
 // Close stops the server at once.
 func (s *Server) Close() {
 	_ = s.server.Close()
 	<-s.done
+	s.clients.closeAll()
 }
 
 // OK answers 200 to everything: the service behind a limiter under test.

@@ -24,6 +24,9 @@ func TestByAddress(t *testing.T) {
 		"IPv4 within IPv6":      {proxy, []string{"::ffff:c000:201"}, "192.0.2.1"},
 		"an IPv6 peer":          {"[2001:db8::1%eth0]:5", nil, "2001:db8::/64"},
 		"the same /64":          {proxy, []string{"[2001:DB8:0:0:ffff::2]"}, "2001:db8::/64"},
+		"NAT64":                 {"[64:ff9b::c633:6402]:5", nil, "198.51.100.2"},
+		"a local NAT64":         {"[64:ff9b:1::c000:201]:5", nil, "64:ff9b:1::c000:201"},
+		"Teredo":                {"[2001:0:4136:e378:8000:63bf:3fff:fdd2]:5", nil, "192.0.2.45"},
 		"rubbish":               {proxy, []string{"192.0.2.1, unknown"}, "198.51.100.1"},
 		"nothing forwarded":     {proxy, nil, "198.51.100.1"},
 	} {
@@ -47,5 +50,15 @@ func TestByHeader(t *testing.T) {
 	// Stored state is found by this key, so it must never change.
 	if got := keyOf("abc"); got != "header:ba7816bf8f01cfea414140de5dae2223" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestAClientHeaderCountsOnlyFromATrustedProxy(t *testing.T) {
+	key := httplimit.Proxies{Trusted: []netip.Prefix{netip.MustParsePrefix("198.51.100.0/24")}, Header: "CF-Connecting-IP"}.ByAddress()
+	header := http.Header{"Cf-Connecting-Ip": {"192.0.2.1"}, "X-Forwarded-For": {"192.0.2.2"}}
+	for peer, want := range map[string]string{"198.51.100.1:80": "192.0.2.1", "203.0.113.5:80": "203.0.113.5"} {
+		if got := key(&http.Request{RemoteAddr: peer, Header: header}); got != want {
+			t.Errorf("from %s: got %q, want %q", peer, got, want)
+		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"ratelimit/limiters"
+	"ratelimit/limiters/internal/quota"
 )
 
 // Event tells an observer how one request was decided.
@@ -54,64 +55,92 @@ func WithObserver(observe func(*http.Request, Event)) Option {
 	return func(m *middleware) { m.observe = observe }
 }
 
+// WithRejectHeader adds headers to each 429, such as those that let a browser
+// read it across origins.
+func WithRejectHeader(h http.Header) Option {
+	return func(m *middleware) { m.rejectHeader = h.Clone() }
+}
+
+// limitName stands for a lone policy in the RateLimit headers.
+const limitName = "default"
+
 type middleware struct {
-	limiter, fallback   limiters.Limiter
-	key                 KeyFunc
-	cost                func(*http.Request) int64
-	observe             func(*http.Request, Event)
-	timeout             time.Duration
-	denyOnError, dryRun bool
-	headers             headers
+	limiter, fallback    limiters.Limiter
+	key                  KeyFunc
+	cost                 func(*http.Request) int64
+	observe              func(*http.Request, Event)
+	timeout              time.Duration
+	denyOnError, dryRun  bool
+	rejectHeader         http.Header
+	limit, fallbackLimit *quota.Limit
 }
 
 // Middleware limits the requests that reach a handler.
 //
 // A rejected request gets status 429 and Retry-After. Every answer carries
 // X-RateLimit-Limit, -Remaining and -Reset, and the IETF draft's RateLimit and
-// RateLimit-Policy. A leaky bucket's requests are held until their turn, or
-// until their context ends, as it does when the client leaves. If the limiter
-// fails, the request is admitted unless an option says otherwise.
+// RateLimit-Policy; of nested middlewares, the stricter one's. A leaky bucket's
+// requests are held until their turn, or until their context ends, as it does
+// when the client leaves. If the limiter fails, the request is admitted unless
+// an option says otherwise.
 func Middleware(l limiters.Limiter, opts ...Option) func(http.Handler) http.Handler {
-	m := &middleware{limiter: l, key: ByAddress(), headers: newHeaders(l.Policy())}
+	m := &middleware{limiter: l, key: ByAddress(), limit: quota.NewLimit(limitName, l.Policy())}
 	for _, opt := range opts {
 		opt(m)
 	}
+	if m.fallback != nil {
+		m.fallbackLimit = quota.NewLimit(limitName, m.fallback.Policy())
+	}
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if m.admit(w, r) {
-				next.ServeHTTP(w, r)
-			}
+			m.serve(w, r, next)
 		})
 	}
 }
 
-// admit reports whether r may go on. If not, it has answered r.
-func (m *middleware) admit(w http.ResponseWriter, r *http.Request) bool {
+func (m *middleware) serve(w http.ResponseWriter, r *http.Request, next http.Handler) {
 	event, err := m.decide(r)
-	if event.StoreErr != nil && r.Context().Err() != nil {
+	if event.StoreErr != nil && m.timeout <= 0 && r.Context().Err() != nil {
 		// The client left, so the store is not at fault. Admitting here would
 		// let a client pass the limit by hanging up.
-		return refuse(w, http.StatusServiceUnavailable)
+		refuse(w, http.StatusServiceUnavailable)
+		return
 	}
 	if m.observe != nil {
 		m.observe(r, event)
 	}
 	d := event.Decision
-	m.headers.setPolicy(w.Header())
-	if err == nil {
-		m.headers.setState(w.Header(), d)
+	switch {
+	case err != nil:
+		quota.SetPolicy(w.Header(), m.limit)
+	case event.StoreErr != nil:
+		quota.Set(w.Header(), quota.State{Limit: m.fallbackLimit, Decision: d})
+	default:
+		quota.Set(w.Header(), quota.State{Limit: m.limit, Decision: d})
 	}
 	switch {
-	case m.dryRun:
-		return true
+	case m.dryRun || (d.Allowed && d.Wait <= 0):
+		next.ServeHTTP(w, r)
 	case d.Allowed:
-		return sleep(r.Context(), d.Wait) == nil || refuse(w, http.StatusServiceUnavailable)
-	case err == nil:
-		w.Header().Set("Retry-After", FormatRetryAfter(d.Wait))
-	case !badCost(err):
-		return refuse(w, http.StatusServiceUnavailable)
+		hold(w, r, d.Wait, next)
+	case err == nil || badCost(err):
+		m.reject(w, d.Wait)
+	default:
+		refuse(w, http.StatusServiceUnavailable)
 	}
-	return refuse(w, http.StatusTooManyRequests)
+}
+
+// reject leaves out Retry-After where no wait would help.
+func (m *middleware) reject(w http.ResponseWriter, wait time.Duration) {
+	if wait > 0 {
+		w.Header().Set("Retry-After", FormatRetryAfter(wait))
+	}
+	for name, values := range m.rejectHeader {
+		for _, value := range values {
+			w.Header().Add(name, value)
+		}
+	}
+	refuse(w, http.StatusTooManyRequests)
 }
 
 // decide returns an error if no limiter could give a decision.
@@ -123,7 +152,8 @@ func (m *middleware) decide(r *http.Request) (Event, error) {
 	ctx := r.Context()
 	if m.timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, m.timeout)
+		// A client that has closed its side may still be waiting for the answer.
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), m.timeout)
 		defer cancel()
 	}
 	began := time.Now()
@@ -146,21 +176,4 @@ func badCost(err error) bool {
 	return errors.Is(err, limiters.ErrCostTooLarge) || errors.Is(err, limiters.ErrNegativeCost)
 }
 
-func refuse(w http.ResponseWriter, status int) bool {
-	http.Error(w, http.StatusText(status), status)
-	return false
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	if d <= 0 {
-		return nil
-	}
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
+func refuse(w http.ResponseWriter, status int) { http.Error(w, http.StatusText(status), status) }

@@ -1,7 +1,9 @@
 package httplimit_test
 
 import (
+	"bytes"
 	"context"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -164,5 +166,86 @@ func TestACostThatNeverFitsIsRejected(t *testing.T) {
 	w := get(t.Context(), httplimit.Middleware(memory(t, limiters.FixedWindow, 10, time.Hour, 0), cost)(ok))
 	if w.Code != 429 || w.Header().Get("Retry-After") != "" {
 		t.Errorf("got %d, %v", w.Code, w.Header())
+	}
+}
+
+func TestRateLimitSaysWhenMoreQuotaComes(t *testing.T) {
+	for a, want := range map[limiters.Algorithm][2]string{
+		limiters.TokenBucket:          {"1", "1"},
+		limiters.FixedWindow:          {"60", "60"},
+		limiters.SlidingWindowCounter: {"120", "61"},
+	} {
+		bubble(t, string(a), func(t *testing.T) {
+			h := httplimit.Middleware(memory(t, a, 60, time.Minute, 0))(ok)
+			for range 59 {
+				get(t.Context(), h)
+			}
+			last, rejected := get(t.Context(), h).Header(), get(t.Context(), h).Header()
+			if last.Get("RateLimit") != `"default";r=0;t=`+want[0] || rejected.Get("RateLimit") != `"default";r=0;t=`+want[1] || rejected.Get("Retry-After") != want[1] {
+				t.Errorf("the last success had %v, and the rejection %v", last, rejected)
+			}
+		})
+	}
+}
+
+func TestTheStricterOfTwoMiddlewaresIsShown(t *testing.T) {
+	limit := func(n int64) func(http.Handler) http.Handler {
+		return httplimit.Middleware(memory(t, limiters.TokenBucket, n, time.Hour, 0))
+	}
+	for _, h := range []http.Handler{limit(2)(limit(1000)(ok)), limit(1000)(limit(2)(ok))} {
+		for _, want := range []string{"1", "0", "0"} {
+			if got := get(t.Context(), h).Header(); got.Get("X-RateLimit-Remaining") != want || got.Get("RateLimit-Policy") != `"default";q=2;w=3600` {
+				t.Errorf("want %s remaining of 2, got %v", want, got)
+			}
+		}
+	}
+}
+
+func TestAFallbackShowsItsOwnPolicy(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		h := httplimit.Middleware(hung{memory(t, limiters.TokenBucket, 1000, time.Hour, 0)}, httplimit.WithStoreTimeout(time.Second),
+			httplimit.WithFallback(memory(t, limiters.TokenBucket, 5, time.Minute, 0)))(ok)
+		got := get(t.Context(), h).Header()
+		if got.Get("X-RateLimit-Limit") != "5" || got.Get("X-RateLimit-Remaining") != "4" || got.Get("RateLimit-Policy") != `"default";q=5;w=60` {
+			t.Errorf("got %v", got)
+		}
+	})
+}
+
+func TestAHeldPOSTIsPassedOnWholeOrNotAtAll(t *testing.T) {
+	for _, leaves := range []bool{false, true} {
+		for _, size := range []int{10, 300_000} {
+			if leaves && size > 10 {
+				continue
+			}
+			ctx, leave := context.WithCancel(t.Context())
+			window := 20 * time.Millisecond
+			if leaves {
+				window = time.Hour
+			}
+			limiter := memory(t, limiters.LeakyBucket, 1, window, 9)
+			observer := httplimit.WithObserver(func(*http.Request, httplimit.Event) {
+				if leaves {
+					leave()
+				}
+			})
+			var received []int
+			server := httptest.NewServer(httplimit.Middleware(limiter, observer)(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+				body, _ := io.ReadAll(r.Body)
+				received = append(received, len(body))
+			})))
+			if _, err := limiter.Allow(ctx, "127.0.0.1", 5); err != nil {
+				t.Fatal(err)
+			}
+			req, _ := http.NewRequestWithContext(ctx, http.MethodPost, server.URL, bytes.NewReader(make([]byte, size)))
+			if resp, err := server.Client().Do(req); err == nil {
+				_ = resp.Body.Close()
+			}
+			server.Close() // would block for hours if the request were still held
+			leave()
+			if leaves != (received == nil) || (!leaves && received[0] != size) {
+				t.Errorf("%d bytes, leaving %v: the handler got %v", size, leaves, received)
+			}
+		}
 	}
 }

@@ -2,6 +2,8 @@ package runner
 
 import (
 	"context"
+	"io"
+	"net/http"
 	"net/url"
 	"strings"
 
@@ -16,52 +18,106 @@ import (
 type Served struct {
 	Requests, Admitted, Limited int64
 	StoreErrors, UpstreamErrors int64
+	// LostLines is how many lines of either log could not be written.
+	LostLines int64
 }
 
-// ServeHooks tell of a server's life. Log may be called from many goroutines.
+// ServeHooks tell of a server's life. Any may be nil.
 type ServeHooks struct {
-	Listening func(*url.URL)
-	Log       func(string)
+	Listening      func(*url.URL)
+	AdminListening func(*url.URL)
+	// Log gets each message. WriteLog takes its place, and can report a line as lost.
+	Log      func(string)
+	WriteLog func(string) error
+	// AccessLog gets the lines that the plan's access-log asks for.
+	AccessLog io.Writer
 }
 
-// Serve runs the plan's limiter as a server until ctx ends, and then finishes
+// Serve runs the plan's limiter as a server until ctx ends, and then drains
 // the requests in flight.
 func (r *Runner) Serve(ctx context.Context, plan *scenarios.Plan, hooks ServeHooks) (Served, error) {
 	if len(plan.Runs) == 0 {
 		return Served{}, errNoRuns
 	}
 	s := plan.Runs[0].Settings
-	memory, err := limiters.NewMemory(s.Policy)
-	if err != nil {
-		return Served{}, err
-	}
-	store := r.store(s)
-	store.Prefix = s.StorePrefix
+	var redis *stores.Redis
 	config := gateway.Config{
-		Listen: s.Listen, Upstream: s.Upstream, TrustedProxies: s.TrustedProxies,
-		Limiter: memory, Options: append(store.FailureOptions(memory), httplimit.WithKey(keyFunc(s))),
-		OnStoreError: s.OnStoreError, DryRun: s.DryRun, Listening: hooks.Listening, Log: hooks.Log,
-	}
-	if store.Redis() {
-		redis, err := stores.Open(ctx, store)
-		if err != nil {
-			return Served{}, err
-		}
-		defer func() { _ = redis.Close() }() // only an experiment's clean-up can fail
-		if config.Limiter, err = redis.Limiter(ctx, s.Policy, s.Region-1); err != nil {
-			return Served{}, err
-		}
+		Listen: s.Listen, Admin: s.Admin, Upstream: s.Upstream, KeepHost: s.KeepHost, Proxies: proxiesOf(s),
+		ClientTimeout: s.ClientTimeout, UpstreamTimeout: s.UpstreamTimeout, DrainTimeout: s.DrainTimeout,
+		OnStoreError: s.OnStoreError, DryRun: s.DryRun,
+		AccessLog: gateway.AccessLog(s.AccessLog), AccessLogTo: hooks.AccessLog,
+		Listening: hooks.listening, Log: hooks.log,
+		Open: func(trouble func(error)) (store gateway.Store, err error) {
+			c := r.store(s)
+			c.Prefix = s.StorePrefix
+			//TROUBLE
+			if c.Redis() {
+				if redis, err = stores.Open(ctx, c); err != nil {
+					return store, err
+				}
+			}
+			return servingStore(ctx, s, c, redis)
+		},
 	}
 	totals, err := gateway.Serve(ctx, config)
+	if redis != nil {
+		_ = redis.Close() // only an experiment's clean-up can fail
+	}
 	return Served(totals), err
+}
+
+func (h ServeHooks) listening(main, admin *url.URL) {
+	if admin != nil && h.AdminListening != nil {
+		h.AdminListening(admin)
+	}
+	if h.Listening != nil {
+		h.Listening(main)
+	}
+}
+
+func (h ServeHooks) log(line string) error {
+	if h.WriteLog != nil {
+		return h.WriteLog(line)
+	}
+	if h.Log != nil {
+		h.Log(line)
+	}
+	return nil
+}
+
+// servingStore returns the limiter on redis, or in memory if that is nil.
+func servingStore(
+	ctx context.Context, s *scenarios.Settings, c stores.Config, redis *stores.Redis,
+) (store gateway.Store, err error) {
+	memory, err := limiters.NewMemory(s.Policy)
+	if err != nil {
+		return store, err
+	}
+	store.Keys = memory.Len
+	var limiter limiters.Limiter = memory
+	if redis != nil {
+		//UP
+		if limiter, err = redis.Limiter(ctx, s.Policy, s.Region-1); err != nil {
+			return store, err
+		}
+	}
+	opts := append(c.FailureOptions(memory), httplimit.WithKey(keyFunc(s)), httplimit.WithRejectHeader(s.RejectHeader))
+	store.Limit = func(more ...httplimit.Option) func(http.Handler) http.Handler {
+		return httplimit.Middleware(limiter, append(opts, more...)...)
+	}
+	return store, nil
+}
+
+func proxiesOf(s *scenarios.Settings) httplimit.Proxies {
+	return httplimit.Proxies{Trusted: s.TrustedProxies, Header: s.ClientIPHeader}
 }
 
 func keyFunc(s *scenarios.Settings) httplimit.KeyFunc {
 	if name, ok := strings.CutPrefix(s.Key, "header:"); ok {
-		return httplimit.ByHeader(name, s.TrustedProxies...)
+		return proxiesOf(s).ByHeader(name)
 	}
 	if s.Key == "global" {
 		return httplimit.Global()
 	}
-	return httplimit.ByAddress(s.TrustedProxies...)
+	return proxiesOf(s).ByAddress()
 }

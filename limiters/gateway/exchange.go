@@ -1,0 +1,248 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"ratelimit/limiters/internal/quota"
+)
+
+const (
+	// halfCloseWithin is how soon after its request a client closes its sending
+	// side, if it means to wait for the answer. Until something is written to it,
+	// nothing tells that from a client that has left.
+	halfCloseWithin = time.Second
+	// statusClientLeft is nginx's, and reaches only the access log.
+	statusClientLeft = 499
+)
+
+// exchange is one request on its way through a Proxy.
+type exchange struct {
+	proxy  *Proxy
+	writer http.ResponseWriter
+	// own is the limiter's headers, put aside until the final answer. Left in the
+	// writer, they would be doubled by the upstream's, or lost after a 100 Continue.
+	own          http.Header
+	ctx          context.Context
+	cancel       context.CancelFunc
+	stopWatching func() bool
+	// received is when the request was all here, in Unix nanoseconds.
+	received atomic.Int64
+
+	answer answerBody
+	body   *requestBody // nil without one
+}
+
+type exchangeKey struct{}
+
+func exchangeOf(r *http.Request) *exchange { return r.Context().Value(exchangeKey{}).(*exchange) }
+
+// beginExchange also returns the request to pass on.
+func beginExchange(p *Proxy, w http.ResponseWriter, r *http.Request) (*exchange, *http.Request) {
+	e := &exchange{proxy: p, writer: w, own: maps.Clone(w.Header())}
+	clear(w.Header())
+	e.received.Store(time.Now().UnixNano())
+	e.ctx, e.cancel = context.WithCancel(context.WithValue(context.WithoutCancel(r.Context()), exchangeKey{}, e))
+	out := r.WithContext(e.ctx)
+	if r.ContentLength != 0 {
+		// Without this, the answer's first byte would end the upload.
+		_ = http.NewResponseController(w).EnableFullDuplex()
+		e.body = &requestBody{ReadCloser: r.Body, exchange: e, sent: make(chan struct{})}
+		out = r.WithContext(httptrace.WithClientTrace(e.ctx, e.body.trace()))
+		out.Body = e.body
+	}
+	e.stopWatching = context.AfterFunc(r.Context(), e.clientClosed)
+	return e, out
+}
+
+// clientClosed calls off the exchange if the client has left. If it may be
+// waiting, the exchange goes on until a write fails or the upstream falls silent.
+func (e *exchange) clientClosed() {
+	defer e.abandon()
+	if time.Since(time.Unix(0, e.received.Load())) > halfCloseWithin {
+		return
+	}
+	ticker := time.NewTicker(e.proxy.conns.patience)
+	defer ticker.Stop()
+	e.answer.moved.Store(true) // the wait for its start has a bound of its own
+	for e.answer.moved.Swap(false) {
+		select {
+		case <-ticker.C:
+		case <-e.ctx.Done():
+			return
+		}
+	}
+}
+
+func (e *exchange) abandon() {
+	e.cancel()
+	if e.body != nil {
+		e.body.release(0)
+	}
+}
+
+func (e *exchange) end() {
+	e.stopWatching()
+	e.abandon()
+}
+
+func (e *exchange) answered(resp *http.Response) {
+	quota.KeepStricter(e.own, resp.Header, resp.StatusCode == http.StatusTooManyRequests)
+	maps.Copy(resp.Header, e.own)
+	if resp.StatusCode == http.StatusSwitchingProtocols {
+		return
+	}
+	if resp.Header["Content-Type"] == nil {
+		e.writer.Header()["Content-Type"] = nil // or net/http would guess one
+	}
+	e.answer.ReadCloser = resp.Body
+	e.answer.exchange = e
+	resp.Body = &e.answer
+	if e.body != nil && !e.body.read.Load() && resp.StatusCode >= http.StatusMultipleChoices {
+		e.refuseUpload()
+	}
+}
+
+// refuseUpload ends an upload that the upstream has no use for.
+func (e *exchange) refuseUpload() {
+	e.body.refused = true
+	e.body.release(0)
+	e.writer.Header().Set("Connection", "close")
+}
+
+// awaitUpload lets an upload go on after a whole answer has accepted it.
+func (e *exchange) awaitUpload() {
+	if e.body == nil || e.body.refused || e.body.read.Load() {
+		return
+	}
+	_ = http.NewResponseController(e.writer).Flush()
+	select {
+	case <-e.body.sent:
+	case <-e.ctx.Done():
+	}
+}
+
+func (e *exchange) failed(err error) {
+	status := http.StatusBadGateway
+	switch uploadErr := e.uploadError(); {
+	case isTimeout(uploadErr):
+		status = http.StatusRequestTimeout
+	case uploadErr != nil:
+		status = http.StatusBadRequest
+	case e.ctx.Err() != nil:
+		status = statusClientLeft
+	case isTimeout(err):
+		status = http.StatusGatewayTimeout
+	}
+	e.blameUpstream(err)
+	if e.body != nil && !e.body.read.Load() {
+		e.refuseUpload()
+	}
+	maps.Copy(e.writer.Header(), e.own)
+	http.Error(e.writer, http.StatusText(status), status)
+}
+
+// blameUpstream reports an error, unless it comes of what the client did.
+func (e *exchange) blameUpstream(err error) {
+	if e.proxy.OnError != nil && e.uploadError() == nil && e.ctx.Err() == nil {
+		e.proxy.OnError(err)
+	}
+}
+
+func (e *exchange) uploadError() error {
+	if e.body == nil || e.body.err.Load() == nil {
+		return nil
+	}
+	return *e.body.err.Load()
+}
+
+func isTimeout(err error) bool {
+	timeout, ok := errors.AsType[net.Error](err)
+	return ok && timeout.Timeout()
+}
+
+// answerBody notes that an answer is moving, and reports one that is cut short.
+type answerBody struct {
+	io.ReadCloser
+	exchange *exchange
+	moved    atomic.Bool
+	whole    bool
+}
+
+func (a *answerBody) Read(into []byte) (int, error) {
+	n, err := a.ReadCloser.Read(into)
+	a.moved.Store(true)
+	a.whole = errors.Is(err, io.EOF)
+	if err != nil && !a.whole {
+		a.exchange.blameUpstream(err)
+	}
+	return n, err
+}
+
+// Close is the last moment at which httputil.ReverseProxy still passes an upload on.
+func (a *answerBody) Close() error {
+	if a.whole {
+		a.exchange.awaitUpload()
+	}
+	return a.ReadCloser.Close()
+}
+
+// requestBody follows an upload from the client to the upstream.
+type requestBody struct {
+	io.ReadCloser
+	exchange *exchange
+	read     atomic.Bool // to its end
+	err      atomic.Pointer[error]
+	refused  bool
+
+	held     atomic.Pointer[connection]
+	sent     chan struct{}
+	noteSent sync.Once
+}
+
+func (b *requestBody) Read(into []byte) (int, error) {
+	n, err := b.ReadCloser.Read(into)
+	if errors.Is(err, io.EOF) {
+		b.exchange.received.Store(time.Now().UnixNano())
+		b.read.Store(true)
+	} else if err != nil {
+		b.err.Store(new(err))
+	}
+	return n, err
+}
+
+// trace keeps the upstream's connection open until the upload is through.
+// net/http would close it as soon as the answer is whole.
+func (b *requestBody) trace() *httptrace.ClientTrace {
+	return &httptrace.ClientTrace{
+		GotConn: func(info httptrace.GotConnInfo) {
+			b.release(0) // of an earlier try
+			if conn, plain := info.Conn.(*connection); plain {
+				conn.hold()
+				b.held.Store(conn)
+			}
+		},
+		WroteRequest: func(info httptrace.WroteRequestInfo) {
+			if info.Err == nil {
+				b.release(time.Second) // its last bytes are yet to be flushed
+			} else {
+				b.release(0)
+			}
+			b.noteSent.Do(func() { close(b.sent) })
+		},
+	}
+}
+
+func (b *requestBody) release(delay time.Duration) {
+	if conn := b.held.Swap(nil); conn != nil {
+		conn.release(delay)
+	}
+}

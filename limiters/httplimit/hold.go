@@ -1,0 +1,92 @@
+package httplimit
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/http"
+	"sync/atomic"
+	"time"
+)
+
+// hold passes a request on when its turn comes, if its client is still there.
+func hold(w http.ResponseWriter, r *http.Request, wait time.Duration, next http.Handler) {
+	// net/http notices that a client has left only once its body has been read.
+	var ahead *readAhead
+	if r.Body != nil && r.Body != http.NoBody {
+		ahead = startReadAhead(r.Body)
+		r = r.WithContext(r.Context())
+		r.Body = ahead
+	}
+	err := sleep(r.Context(), wait)
+	if ahead != nil {
+		ahead.stopped.Store(true)
+	}
+	if err != nil {
+		refuse(w, http.StatusServiceUnavailable)
+		return
+	}
+	next.ServeHTTP(w, r)
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	if d <= 0 {
+		return nil
+	}
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// A held request has at most so many bytes read ahead, in so many pieces.
+const aheadBytes, aheadPieces = 64 << 10, 128
+
+// readAhead is a body whose start is read in the background. That never makes
+// its reader wait for more than it would have, so a slow upload is not held up.
+type readAhead struct {
+	io.ReadCloser
+	stopped atomic.Bool
+	pieces  chan []byte
+	err     error // what ended the pieces, if not their number or size
+	rest    []byte
+}
+
+func startReadAhead(body io.ReadCloser) *readAhead {
+	a := &readAhead{ReadCloser: body, pieces: make(chan []byte, aheadPieces)}
+	go func() {
+		defer close(a.pieces)
+		total := 0
+		piece := make([]byte, 4<<10)
+		for range aheadPieces {
+			var n int
+			n, a.err = body.Read(piece)
+			a.pieces <- bytes.Clone(piece[:n])
+			total += n
+			if a.err != nil || total > aheadBytes || a.stopped.Load() {
+				return
+			}
+		}
+	}()
+	return a
+}
+
+func (a *readAhead) Read(into []byte) (int, error) {
+	for len(a.rest) == 0 {
+		var open bool
+		if a.rest, open = <-a.pieces; open {
+			continue
+		}
+		if a.err != nil {
+			return 0, a.err
+		}
+		return a.ReadCloser.Read(into)
+	}
+	n := copy(into, a.rest)
+	a.rest = a.rest[n:]
+	return n, nil
+}
