@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"net"
 	"time"
 
 	"github.com/alicebob/miniredis/v2"
@@ -20,7 +21,16 @@ func ExampleNew() {
 	}
 	address := server.Addr()
 
-	client, err := rueidis.NewClient(rueidis.ClientOption{InitAddress: []string{address}, DisableCache: true})
+	// Pings find a dead connection, and these times bound how long that takes.
+	dialer := net.Dialer{Timeout: 2 * time.Second, KeepAlive: time.Second}
+	client, err := rueidis.NewClient(rueidis.ClientOption{
+		InitAddress: []string{address}, DisableCache: true,
+		Dialer: dialer, ConnWriteTimeout: 2 * time.Second,
+		// With Sentinel, add MasterSet.
+		Sentinel: rueidis.SentinelOption{Dialer: dialer, TopologyRefreshInterval: 5 * time.Second},
+		// Only where a failover keeps the address, as in managed services.
+		ConnLifetime: 5 * time.Second,
+	})
 	if err != nil {
 		log.Fatal(err)
 	}

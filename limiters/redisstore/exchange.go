@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,6 +36,7 @@ type exchange struct {
 
 // peer is another region. Each has its own sender, so that none waits for a slow one.
 type peer struct {
+	name      string
 	client    rueidis.Client
 	keyPrefix string
 	mu        sync.Mutex
@@ -63,7 +65,7 @@ func startExchange(l *Limiter) (*exchange, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	e := &exchange{limiter: l, stop: stop}
 	for name, client := range l.peers {
-		p := &peer{client: client, keyPrefix: l.prefixFor(name), backlog: map[keyWindow]int64{}}
+		p := &peer{name: name, client: client, keyPrefix: l.prefixFor(name), backlog: map[keyWindow]int64{}}
 		e.peers = append(e.peers, p)
 		e.senders.Go(func() { e.keepSending(ctx, p) })
 	}
@@ -99,12 +101,14 @@ func (e *exchange) keepSending(ctx context.Context, p *peer) {
 		case <-ticker.C:
 		case <-ctx.Done():
 		}
-		e.send(p)
+		if err := e.send(p); err != nil && e.limiter.unsent != nil {
+			e.limiter.unsent(p.name, err)
+		}
 	}
 }
 
-// send empties the backlog, and puts back what did not arrive.
-func (e *exchange) send(p *peer) {
+// send empties the backlog, and puts back what did not arrive. It returns the first error.
+func (e *exchange) send(p *peer) (err error) {
 	l, window := e.limiter, e.limiter.policy.Window.Microseconds()
 	p.mu.Lock()
 	counts, now := p.backlog, p.latest
@@ -126,6 +130,7 @@ func (e *exchange) send(p *peer) {
 			if reply.Error() == nil {
 				delete(counts, chunk[i])
 			}
+			err = cmp.Or(err, reply.Error())
 		}
 		if len(counts) == before {
 			break // the peer is down: try again at the next tick
@@ -137,6 +142,7 @@ func (e *exchange) send(p *peer) {
 	for w, count := range counts {
 		p.keep(w, count)
 	}
+	return err
 }
 
 // mergeAll makes the calls in one round trip. ExecMulti would take two, since

@@ -31,7 +31,7 @@ var ErrTooManyConflicts = errors.New("too many compare-and-swap conflicts on one
 // Limiter is a limiters.Limiter whose state is in Redis.
 type Limiter struct {
 	options
-	client    rueidis.Client
+	client    *guard
 	policy    limiters.Policy
 	row       algorithm.Row
 	bound     algorithm.Policy
@@ -63,7 +63,7 @@ func New(client rueidis.Client, p limiters.Policy, opts ...Option) (*Limiter, er
 	if err := p.Validate(); err != nil {
 		return nil, err
 	}
-	l := &Limiter{client: client, policy: p}
+	l := &Limiter{client: newGuard(client), policy: p}
 	l.options = options{sync: Atomic, prefix: "ratelimit", syncEvery: 100 * time.Millisecond}
 	for _, opt := range opts {
 		opt(&l.options)
@@ -77,7 +77,7 @@ func New(client rueidis.Client, p limiters.Policy, opts ...Option) (*Limiter, er
 
 	switch l.sync {
 	case CAS:
-		l.decide = newCounter(l).swap
+		l.decide = newSwapper(l).swap
 	case Relaxed:
 		l.decide = newCounter(l).readThenIncrement
 	case Regional:
@@ -105,7 +105,8 @@ func (l *Limiter) prefixFor(region string) string {
 	return fmt.Sprintf("%s:v1:%s:%d:%d:%d:%s:", l.prefix, p.Algorithm, p.Limit, l.bound.Length, burst, mode)
 }
 
-// Allow implements limiters.Limiter. It waits for Redis no longer than ctx allows.
+// Allow implements limiters.Limiter. It waits for Redis no longer than ctx allows,
+// and fails at once, with nothing sent, while Redis is known not to answer.
 func (l *Limiter) Allow(ctx context.Context, key string, cost int64) (limiters.Decision, error) {
 	return l.allow(ctx, nil, key, cost)
 }
@@ -150,9 +151,12 @@ func (l *Limiter) Policy() limiters.Policy { return l.policy }
 // Conflicts returns how often a CAS decision has had to start again.
 func (l *Limiter) Conflicts() int64 { return l.conflicts.Load() }
 
-// Close stops a Regional limiter's background work, after one last try to send
-// its counts. The other modes have none.
+// Close stops the background work: the pings of a Redis that does not answer,
+// and a Regional limiter's exchange, after one last try to send its counts.
 func (l *Limiter) Close() {
+	if l.client != nil {
+		l.client.stop()
+	}
 	if l.exchange != nil {
 		l.exchange.close()
 	}

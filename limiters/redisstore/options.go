@@ -79,6 +79,7 @@ type options struct {
 	region    string
 	peers     map[string]rueidis.Client
 	syncEvery time.Duration
+	unsent    func(region string, err error)
 }
 
 // WithSync sets the mode; the default is Atomic.
@@ -107,3 +108,9 @@ func WithRegion(name string, peers map[string]rueidis.Client) Option {
 
 // WithSyncEvery sets how often Regional sends its counts; the default is 100 ms.
 func WithSyncEvery(d time.Duration) Option { return func(o *options) { o.syncEvery = d } }
+
+// WithExchangeErrors calls report, on a goroutine of the Limiter's, when Regional
+// could not send its counts to a region. They are kept and sent again.
+func WithExchangeErrors(report func(region string, err error)) Option {
+	return func(o *options) { o.unsent = report }
+}
