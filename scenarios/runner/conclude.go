@@ -3,6 +3,7 @@ package runner
 import (
 	"fmt"
 	"net/http"
+	"slices"
 
 	"ratelimit/report/result"
 	"ratelimit/report/words"
@@ -67,6 +68,12 @@ func warningsOf(run *result.Run) (warnings []string) {
 	if n := run.ErrorCauses[result.TimeoutCause]; n > 0 && run.AlgorithmTraits().Queues {
 		warnings = append(warnings, words.Plural(n, "request")+
 			" timed out in the queue, which frees no place in it; raise --timeout or lower --burst")
+	}
+	// An outage that the scenario asks for is no news.
+	outage := slices.ContainsFunc(run.Faults, func(f result.Fault) bool { return f.Kind == result.Outage })
+	if run.Store != nil && run.Store.Errors > 0 && !outage {
+		warnings = append(warnings, "the store failed "+words.Plural(run.Store.Errors, "time")+
+			", so the figures are not the limit's alone; check Redis, or raise --store-timeout")
 	}
 	if run.URL == "" {
 		return warnings

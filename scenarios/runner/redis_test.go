@@ -119,3 +119,19 @@ func TestReplayThroughRedisDecidesAsMemoryDoes(t *testing.T) {
 		t.Errorf("%d verdicts from Redis differ from the %d in memory", len(got), len(want))
 	}
 }
+
+func TestStoreErrorsAreWarnedOf(t *testing.T) {
+	needRedis(t)
+	res := experiment(t, load(t, `
+store: redis
+store-timeout: 10ms
+store-latency: 1s
+regions: 2
+nodes: 2
+rps: 100
+duration: 100ms
+`), "")
+	if !strings.Contains(strings.Join(res.Warnings, "\n"), "the store failed") {
+		t.Errorf("warnings %q, store %+v", res.Warnings, res.Runs[0].Store)
+	}
+}

@@ -42,6 +42,13 @@ type Config struct {
 	// Latency is the round trip between regions.
 	Latency, SyncEvery, Timeout time.Duration
 	OnError                     OnError
+
+	// OnTrouble hears, from any goroutine, of what no request reports: a Redis
+	// that is found unusable, and a region's failed exchange. Its errors hold no
+	// secrets. A node that has one is serving, and starts without the other regions.
+	OnTrouble func(error)
+	// Patient lets a node start while its own Redis is unusable, and connect later.
+	Patient bool
 }
 
 // Redis reports whether the state is in Redis.

@@ -7,8 +7,10 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"net/url"
+	"slices"
 	"strconv"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/rueidis"
@@ -28,8 +30,11 @@ type Redis struct {
 	prefix string
 	// borrowed is whether the keys are an experiment's, on a server of the user's.
 	borrowed bool
-	clients  []rueidis.Client
-	opened   []*redisstore.Limiter
+	links    []*link
+	// homes is the links that decide, and not only exchange.
+	homes           []*link
+	failedExchanges atomic.Int64
+	opened          []*redisstore.Limiter
 }
 
 // Open returns the Redis that c names.
@@ -55,84 +60,101 @@ func (r *Redis) Limiter(
 	ctx context.Context, p limiters.Policy, region int, opts ...redisstore.Option,
 ) (*redisstore.Limiter, error) {
 	c, home := r.config, 0
-	opts = append(opts,
-		redisstore.WithPrefix(r.prefix), redisstore.WithSync(c.Sync), redisstore.WithSyncEvery(c.SyncEvery))
+	opts = append(opts, redisstore.WithPrefix(r.prefix), redisstore.WithSync(c.Sync),
+		redisstore.WithSyncEvery(c.SyncEvery), redisstore.WithExchangeErrors(r.exchangeFailed))
 	if c.Sync == redisstore.Regional {
 		home = region
 		peers := map[string]rueidis.Client{}
 		for other := range c.Regions {
 			if other != region {
-				peer, err := r.connect(ctx, region, other)
+				peer, err := r.connect(ctx, p.Algorithm, other, c.OnTrouble != nil)
 				if err != nil {
 					return nil, err
 				}
-				peers[strconv.Itoa(other+1)] = peer
+				peers[regionName(other)] = r.across(peer, c.Latency)
 			}
 		}
-		opts = append(opts, redisstore.WithRegion(strconv.Itoa(region+1), peers))
+		opts = append(opts, redisstore.WithRegion(regionName(region), peers))
 	}
-	client, err := r.connect(ctx, region, home)
+	own, err := r.connect(ctx, p.Algorithm, home, c.Patient)
 	if err != nil {
 		return nil, err
 	}
-	l, err := redisstore.New(client, p, opts...)
+	r.homes = append(r.homes, own)
+	var latency time.Duration
+	if home != region {
+		latency = c.Latency
+	}
+	l, err := redisstore.New(r.across(own, latency), p, opts...)
 	if err != nil {
 		return nil, err
 	}
 	r.opened = append(r.opened, l)
-	// A free question loads the script, and finds a user who may not run it.
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	if _, err := l.Allow(ctx, "", 0); err != nil {
-		return nil, fmt.Errorf("--store: %w", err)
-	}
 	return l, nil
 }
 
-// patience bounds a step of setting up or cleaning up.
-const patience = 10 * time.Second
+func regionName(region int) string { return strconv.Itoa(region + 1) }
 
-func (r *Redis) connect(ctx context.Context, from, to int) (rueidis.Client, error) {
-	client, err := dial(ctx, r.urls[to%len(r.urls)])
+// connect returns a link to a region's Redis, which must be usable now unless it is optional.
+func (r *Redis) connect(ctx context.Context, a limiters.Algorithm, region int, optional bool) (*link, error) {
+	// An experiment may fill the machine, and would rather wait than fail.
+	timeout := patience
+	if r.config.OnTrouble != nil {
+		timeout = max(brisk, r.config.Timeout)
+	}
+	e, err := newEndpoint(r.urls[region%len(r.urls)], timeout)
 	if err != nil {
 		return nil, err
 	}
-	r.clients = append(r.clients, client)
-	l := &distantClient{Client: client, outage: r.Outage}
-	if from != to {
-		l.latency = r.config.Latency
+	opts := []redisstore.Option{redisstore.WithPrefix(r.prefix), redisstore.WithSync(r.config.Sync)}
+	if r.config.Sync == redisstore.Regional {
+		opts = append(opts, redisstore.WithRegion(regionName(region), nil))
 	}
-	if l.outage == nil {
-		if l.latency == 0 {
-			return client, nil
+	l := &link{Client: offline(), endpoint: e, newTrial: func(client rueidis.Client) (*redisstore.Limiter, error) {
+		// So short a window that a check's key is gone in a second.
+		return redisstore.New(client, limiters.Policy{Algorithm: a, Limit: 1, Window: time.Millisecond}, opts...)
+	}}
+	r.links = append(r.links, l)
+	if err := l.connect(ctx, timeout); err != nil {
+		if !optional || ctx.Err() != nil {
+			return nil, err
 		}
-		l.outage = func() time.Duration { return 0 }
+		r.trouble(err)
 	}
+	l.watch(r.trouble)
 	return l, nil
 }
 
-func dial(ctx context.Context, address string) (rueidis.Client, error) {
-	option, err := rueidis.ParseURL(address)
-	if err != nil {
-		return nil, err
-	}
-	u, _ := url.Parse(address) // it has just been parsed
-	option.Sentinel.Username, option.Sentinel.Password = u.Query().Get("sentinel_username"), u.Query().Get("sentinel_password")
-	option.Sentinel.TLSConfig = option.TLSConfig
-	// One connection pipelines best, and CAS holds a connection for each caller,
-	// so theirs must be small.
-	option.PipelineMultiplex, option.DisableCache, option.DisableRetry = -1, true, true
-	option.ReadBufferEachConn, option.WriteBufferEachConn = 32<<10, 32<<10
-	client, err := rueidis.NewClient(option)
-	if err == nil {
-		ctx, cancel := context.WithTimeout(ctx, patience)
-		defer cancel()
-		if err = client.Do(ctx, client.B().Ping().Build()).Error(); err == nil {
-			return client, nil
+// across puts the scenario's network, if it has one, before a client.
+func (r *Redis) across(client rueidis.Client, latency time.Duration) rueidis.Client {
+	outage := r.Outage
+	if outage == nil {
+		if latency == 0 {
+			return client
 		}
-		client.Close()
+		outage = func() time.Duration { return 0 }
 	}
-	return nil, fmt.Errorf("--store: cannot reach Redis at %s: %w", option.InitAddress[0], err)
+	return &distantClient{Client: client, latency: latency, outage: outage}
+}
+
+func (r *Redis) trouble(err error) {
+	if r.config.OnTrouble != nil {
+		r.config.OnTrouble(err)
+	}
+}
+
+func (r *Redis) exchangeFailed(region string, err error) {
+	r.failedExchanges.Add(1)
+	r.trouble(fmt.Errorf("--store: cannot send counts to region %s: %w", region, err))
+}
+
+// FailedExchanges counts the times that a region's counts did not reach another.
+func (r *Redis) FailedExchanges() int64 { return r.failedExchanges.Load() }
+
+// Up reports whether the limiters' own Redis passed its last check; there is one
+// each second. It may be called from any goroutine once the limiters are made.
+func (r *Redis) Up() bool {
+	return len(r.homes) > 0 && !slices.ContainsFunc(r.homes, func(l *link) bool { return !l.up.Load() })
 }
 
 // Conflicts adds up the CAS conflicts of the run's limiters.
@@ -146,7 +168,11 @@ func (r *Redis) Conflicts() (n int64) {
 // RemoveKeys deletes the keys under the run's prefix, and no others.
 func (r *Redis) RemoveKeys(ctx context.Context) error {
 	for _, address := range r.urls {
-		client, err := dial(ctx, address)
+		e, err := newEndpoint(address, patience)
+		if err != nil {
+			return err
+		}
+		client, err := e.dial(ctx)
 		if err != nil {
 			return err
 		}
@@ -185,9 +211,11 @@ func (r *Redis) Close() error {
 	for _, l := range r.opened {
 		l.Close()
 	}
-	for _, client := range r.clients {
-		client.Close()
+	var closing sync.WaitGroup
+	for _, l := range r.links {
+		closing.Go(l.Close)
 	}
+	closing.Wait()
 	if !r.borrowed || r.opened == nil {
 		return nil
 	}

@@ -1,0 +1,118 @@
+package stores
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/redis/rueidis"
+)
+
+const (
+	// patience bounds a step of setting up or cleaning up.
+	patience = 10 * time.Second
+	// brisk bounds a step of finding a usable primary again. Several may follow
+	// one another, and all must fit in 10 s.
+	brisk = 2 * time.Second
+)
+
+// endpoint is a Redis, and how to connect to it.
+type endpoint struct {
+	option rueidis.ClientOption
+	// loneName is whether the URL has one word before its "@".
+	loneName bool
+}
+
+// newEndpoint reads a URL. A connection that is silent for timeout is dropped, unless the URL sets another time.
+func newEndpoint(address string, timeout time.Duration) (e endpoint, err error) {
+	o, err := rueidis.ParseURL(address)
+	if err != nil {
+		return e, errors.New("--store: not a Redis URL") // the cause would quote the password
+	}
+	u, _ := url.Parse(address) // it has just been parsed
+	if _, hasPassword := u.User.Password(); !hasPassword && o.Username != "" {
+		o.Username, o.Password, e.loneName = "", o.Username, true // as redis-cli reads it
+	}
+	o.Dialer.Timeout, o.ConnWriteTimeout = cmp.Or(o.Dialer.Timeout, timeout), cmp.Or(o.ConnWriteTimeout, timeout)
+	// rueidis pings a connection only if its dialer has a keep-alive, and gives Sentinel's none.
+	o.Dialer.KeepAlive = time.Second
+	if s := &o.Sentinel; s.MasterSet != "" {
+		s.Username, s.Password = u.Query().Get("sentinel_username"), u.Query().Get("sentinel_password")
+		s.Dialer, s.TLSConfig = o.Dialer, o.TLSConfig
+		s.TopologyRefreshInterval = 5 * time.Second // in case the news of a failover is missed
+		if o.TLSConfig != nil {
+			o.TLSConfig.ServerName = "" // so each certificate is checked against the host dialled
+		}
+	}
+	// One connection pipelines best, and CAS holds a connection for each caller,
+	// so theirs must be small.
+	o.PipelineMultiplex, o.DisableCache, o.DisableRetry = -1, true, true
+	o.ReadBufferEachConn, o.WriteBufferEachConn = 32<<10, 32<<10
+	e.option = o
+	return e, nil
+}
+
+// dial connects. rueidis takes no context for that, so it is left to finish alone if ctx ends.
+func (e endpoint) dial(ctx context.Context) (rueidis.Client, error) {
+	type outcome struct {
+		client rueidis.Client
+		err    error
+	}
+	done := make(chan outcome)
+	go func() {
+		client, err := e.newClient()
+		select {
+		case done <- outcome{client, err}:
+		case <-ctx.Done():
+			if err == nil {
+				client.Close()
+			}
+		}
+	}()
+	select {
+	case o := <-done:
+		if o.err != nil {
+			return nil, e.failure("cannot reach", o.err)
+		}
+		return o.client, nil
+	case <-ctx.Done():
+		return nil, e.failure("cannot reach", ctx.Err())
+	}
+}
+
+func (e endpoint) newClient() (rueidis.Client, error) {
+	client, err := rueidis.NewClient(e.option)
+	if _, refused := rueidis.IsRedisErr(err); refused && e.loneName {
+		// The word may also be a user who needs no password.
+		e.option.Username, e.option.Password = e.option.Password, ""
+		return rueidis.NewClient(e.option)
+	}
+	return client, err
+}
+
+// failure says what went wrong where. A server that lacks a command quotes its arguments, AUTH's too.
+func (e endpoint) failure(what string, cause error) error {
+	for _, secret := range []string{e.option.Password, e.option.Sentinel.Password} {
+		if secret != "" && strings.Contains(cause.Error(), secret) {
+			cause = errors.New(strings.ReplaceAll(cause.Error(), secret, "REDACTED"))
+		}
+	}
+	return fmt.Errorf("--store: %s Redis at %s: %w", what, e.option.InitAddress[0], cause)
+}
+
+// hangUp closes a client, but does not wait out a frozen server, which takes a second for each connection.
+func hangUp(client rueidis.Client) {
+	closed := make(chan struct{})
+	go func() {
+		client.Close()
+		close(closed)
+	}()
+	select {
+	case <-closed:
+	case <-time.After(time.Second):
+	}
+}

@@ -1,0 +1,170 @@
+package stores
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"errors"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/rueidis"
+
+	"ratelimit/limiters/redisstore"
+)
+
+const (
+	checkEvery = time.Second
+	// clusterSlots is also the slot of a Cluster's command without a key. Other clients' commands lie above it.
+	clusterSlots = 16384
+)
+
+var errNotConnected = errors.New("not connected yet")
+
+// link is a client that keeps itself connected to a usable primary. rueidis
+// redials only when a connection breaks, and that to a demoted primary never does.
+type link struct {
+	// Client is a stand-in that fails every call; see offline.
+	rueidis.Client
+	endpoint endpoint
+	// newTrial returns a limiter that needs of a server just what the real one does.
+	newTrial func(rueidis.Client) (*redisstore.Limiter, error)
+
+	current atomic.Pointer[session]
+	up      atomic.Bool
+	stop    context.CancelFunc
+	watcher sync.WaitGroup
+}
+
+// session is one client's time as a link's.
+type session struct {
+	rueidis.Client
+	trial *redisstore.Limiter
+}
+
+func (s *session) end() {
+	s.trial.Close()
+	hangUp(s.Client)
+}
+
+// offline returns a client with no server, since only a client can build commands.
+func offline() rueidis.Client {
+	client, _ := rueidis.NewClient(rueidis.ClientOption{ // with ForceSingleClient, it outlives the failed dial
+		InitAddress: []string{"offline"}, ForceSingleClient: true, DisableRetry: true,
+		DialCtxFn: func(context.Context, string, *net.Dialer, *tls.Config) (net.Conn, error) {
+			return nil, errNotConnected
+		},
+	})
+	return client
+}
+
+// check makes a decision that writes. A ping or a free question would pass on a
+// replica, on a full server and for a user who may only read.
+func (l *link) check(ctx context.Context, s *session, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	if _, err := s.trial.Allow(ctx, "check-"+rand.Text(), 1); err != nil {
+		return l.endpoint.failure("cannot keep counts in", err)
+	}
+	return nil
+}
+
+// connect dials afresh, and takes the new client if it is usable or the first.
+func (l *link) connect(ctx context.Context, timeout time.Duration) error {
+	client, err := l.endpoint.dial(ctx)
+	if err != nil {
+		return err
+	}
+	s := &session{Client: client}
+	if s.trial, err = l.newTrial(client); err != nil {
+		hangUp(client)
+		return err
+	}
+	err = l.check(ctx, s, timeout)
+	unused := s
+	if err == nil || l.current.Load() == nil {
+		unused = l.current.Swap(s)
+	}
+	l.up.Store(err == nil)
+	if unused != nil {
+		unused.end()
+	}
+	return err
+}
+
+// watch checks the link in the background until Close, and connects again whenever it is unusable.
+func (l *link) watch(onTrouble func(error)) {
+	var ctx context.Context
+	ctx, l.stop = context.WithCancel(context.Background())
+	l.watcher.Go(func() {
+		for sleep(ctx, checkEvery) == nil {
+			s := l.current.Load()
+			usable := s != nil && l.check(ctx, s, brisk) == nil
+			l.up.Store(usable)
+			if usable {
+				continue
+			}
+			if err := l.connect(ctx, brisk); err != nil && ctx.Err() == nil {
+				onTrouble(err)
+			}
+		}
+	})
+}
+
+func (l *link) Close() {
+	if l.stop != nil {
+		l.stop()
+	}
+	l.watcher.Wait()
+	if s := l.current.Load(); s != nil {
+		s.end()
+	}
+	l.Client.Close()
+}
+
+func (l *link) client() rueidis.Client {
+	if s := l.current.Load(); s != nil {
+		return s.Client
+	}
+	return l.Client
+}
+
+// clientFor keeps from a Cluster's client a command that was built before it
+// connected, and so has no slot: rueidis would panic.
+func (l *link) clientFor(commands ...rueidis.Completed) rueidis.Client {
+	client := l.client()
+	slotless := func(c rueidis.Completed) bool { return c.Slot() > clusterSlots }
+	if client.Mode() == rueidis.ClientModeCluster && slices.ContainsFunc(commands, slotless) {
+		return l.Client
+	}
+	return client
+}
+
+func (l *link) B() rueidis.Builder               { return l.client().B() }
+func (l *link) Nodes() map[string]rueidis.Client { return l.client().Nodes() }
+
+// Mode is Cluster until the link knows better, since that allows the least: one slot to a command.
+func (l *link) Mode() rueidis.ClientMode {
+	if s := l.current.Load(); s != nil {
+		return s.Mode()
+	}
+	return rueidis.ClientModeCluster
+}
+
+func (l *link) Dedicated(use func(rueidis.DedicatedClient) error) error {
+	if s := l.current.Load(); s != nil {
+		return s.Dedicated(use)
+	}
+	return errNotConnected
+}
+
+func (l *link) Do(ctx context.Context, command rueidis.Completed) rueidis.RedisResult {
+	return l.clientFor(command).Do(ctx, command)
+}
+
+func (l *link) DoMulti(ctx context.Context, commands ...rueidis.Completed) []rueidis.RedisResult {
+	return l.clientFor(commands...).DoMulti(ctx, commands...)
+}
