@@ -15,7 +15,10 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+
 	"time"
+
+	"github.com/alicebob/miniredis/v2"
 )
 
 func serve(t *testing.T, flags string) (p *process, url string) {
@@ -217,4 +220,22 @@ func TestPromtoolAcceptsTheMetrics(t *testing.T) {
 	if complaints, err := check.CombinedOutput(); err != nil || resp.StatusCode != http.StatusOK {
 		t.Errorf("status %d, %v: %s", resp.StatusCode, err, complaints)
 	}
+}
+
+func TestServeStartsWithoutItsRedisUnlessItMustDeny(t *testing.T) {
+	t.Parallel()
+	redis := miniredis.RunT(t)
+	store := " --store redis://" + redis.Addr()
+	redis.Close()
+	ratelimit(t, "serve --listen 0 --on-store-error deny"+store).exits(1, "cannot reach Redis")
+
+	p, url := serve(t, "--limit 1 --window 1d"+store)
+	p.says("the store is in trouble")
+	if get(t, url, "") != http.StatusOK || get(t, url, "") != http.StatusOK {
+		t.Error("a request was not admitted while Redis was down")
+	}
+	if err := redis.Restart(); err != nil {
+		t.Fatal(err)
+	}
+	eventually(t, "limiting to begin", func() bool { return get(t, url, "") == http.StatusTooManyRequests })
 }

@@ -50,7 +50,9 @@ func (r *Runner) Serve(ctx context.Context, plan *scenarios.Plan, hooks ServeHoo
 		Open: func(trouble func(error)) (store gateway.Store, err error) {
 			c := r.store(s)
 			c.Prefix = s.StorePrefix
-			//TROUBLE
+			c.OnTrouble = trouble
+			// With a way to decide meanwhile, a node need not wait for its store.
+			c.Patient = c.OnError != stores.Deny
 			if c.Redis() {
 				if redis, err = stores.Open(ctx, c); err != nil {
 					return store, err
@@ -96,7 +98,7 @@ func servingStore(
 	store.Keys = memory.Len
 	var limiter limiters.Limiter = memory
 	if redis != nil {
-		//UP
+		store.Up = redis.Up
 		if limiter, err = redis.Limiter(ctx, s.Policy, s.Region-1); err != nil {
 			return store, err
 		}

@@ -190,7 +190,7 @@ func (s *servers) report(run *result.Run) {
 	defer s.mu.Unlock()
 	run.Store = &result.Store{
 		Sync: string(s.Store.Sync), Decision: s.decisionTime.Summary(),
-		Conflicts: s.redis.Conflicts(), Errors: s.storeErrors,
+		Conflicts: s.redis.Conflicts(), Errors: s.storeErrors + s.redis.FailedExchanges(),
 	}
 	for _, f := range s.Faults {
 		if start := f.Start.Seconds(); start < run.DurationS {
