@@ -6,11 +6,23 @@ import (
 	"ratelimit/limiters"
 )
 
-// AllowTogether decides the costs in one script call, as if their callers had met.
-func (l *Limiter) AllowTogether(ctx context.Context, key string, costs []int64) (decisions []limiters.Decision, err error) {
-	verdicts, err := newScripted(l).run(ctx, l.clock, key, costs)
-	for _, v := range verdicts {
-		decisions = append(decisions, v.decision())
+// Ask is one caller of AllowTogether.
+type Ask struct {
+	Key  string
+	Cost int64
+}
+
+// AllowTogether decides as if the callers had met behind a call in flight.
+// It returns each one's decision and error.
+func (l *Limiter) AllowTogether(ctx context.Context, asks []Ask) (decisions []limiters.Decision, errs []error) {
+	var met batch
+	for _, ask := range asks {
+		met.add(ctx, ask.Key, ask.Cost)
 	}
-	return decisions, err
+	met.err = newScripted(l).run(ctx, l.clock, met.byKey())
+	for place := range asks {
+		v, err := met.result(place)
+		decisions, errs = append(decisions, v.decision()), append(errs, err)
+	}
+	return decisions, errs
 }

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/redis/rueidis"
 
@@ -16,11 +18,13 @@ import (
 type scripted struct {
 	*Limiter
 	script *rueidis.Lua
-	// head is the arguments that every call starts with; the first two are for its clock.
+	// head is the arguments that every call starts with: two for its clock, and three for the policy.
 	head []string
-	// addCosts appends the rest, and read turns the reply, less its time, into verdicts.
+	// addCosts appends one key's requests, and read turns that key's reply into verdicts.
 	addCosts func(args []string, costs []int64) []string
-	read     func(key string, reply []rueidis.RedisMessage, costs []int64, into []verdict) error
+	read     func(key string, reply *rueidis.RedisMessage, costs []int64, into []verdict) error
+	// sharded is set for good once what looked like one server has refused keys of different slots.
+	sharded atomic.Bool
 }
 
 var errBadReply = errors.New("the script's reply, or the key's state, is malformed")
@@ -33,7 +37,7 @@ func newScripted(l *Limiter) *scripted {
 	case row.NewBucket != nil:
 		s.useBucket(row.NewBucket(p))
 	case row.NewLog != nil:
-		s.head = append(s.head, decimal(p.Length))
+		s.head = append(s.head, decimal(p.Length), "")
 		s.read = readLog
 	case row.NewCounter != nil:
 		s.head = append(s.head, decimal(p.Length), l.region)
@@ -56,23 +60,73 @@ func appendDecimals(args []string, numbers []int64) []string {
 	return args
 }
 
-func (s *scripted) newBatcher() *batcher {
-	return newBatcher(func(ctx context.Context, key string, costs []int64) ([]verdict, error) {
-		return s.run(ctx, s.clock, key, costs)
-	})
-}
+func (s *scripted) newBatcher() *batcher { return newBatcher(s.runBy(s.clock), s.mixes) }
 
 func (s *scripted) runOne(ctx context.Context, clock clock, key string, cost int64) (verdict, error) {
-	verdicts, err := s.run(ctx, clock, key, []int64{cost})
-	if err != nil {
-		return verdict{}, err
-	}
-	return verdicts[0], nil
+	return runAlone(ctx, s.runBy(clock), key, cost)
 }
 
-// run decides one key's requests, in order, in one script call.
-func (s *scripted) run(ctx context.Context, clock clock, key string, costs []int64) ([]verdict, error) {
-	args := s.addCosts(append(make([]string, 0, len(s.head)+3), s.head...), costs)
+func (s *scripted) runBy(clock clock) func(context.Context, []keyCall) error {
+	return func(ctx context.Context, keys []keyCall) error { return s.run(ctx, clock, keys) }
+}
+
+// mixes says whether one server holds every key. It asks each time, since a
+// client that connects late may not know at first.
+func (s *scripted) mixes() bool {
+	mode := s.client.Mode()
+	return (mode == rueidis.ClientModeStandalone || mode == rueidis.ClientModeSentinel) && !s.sharded.Load()
+}
+
+// run decides each key's requests, in order, in one script call.
+func (s *scripted) run(ctx context.Context, clock clock, keys []keyCall) error {
+	if len(keys) > 1 && !s.mixes() {
+		return errKeysApart
+	}
+	args, err := s.arguments(clock, keys)
+	if err != nil {
+		return err
+	}
+	names := make([]string, len(keys))
+	for i := range keys {
+		names[i] = s.keyPrefix + keys[i].key
+	}
+	replies, err := s.script.Exec(ctx, s.client, names, args).ToArray()
+	if len(keys) > 1 && isCrossSlot(err) {
+		s.sharded.Store(true)
+		return errKeysApart
+	}
+	if err != nil {
+		return err
+	}
+	if len(replies) != 1+len(keys) {
+		return errBadReply
+	}
+	now, err := replies[0].ToInt64()
+	if err != nil {
+		return err
+	}
+	for i := range keys {
+		k, reply := &keys[i], &replies[1+i]
+		for j := range k.verdicts {
+			k.verdicts[j].at = now
+		}
+		if k.err = reply.Error(); k.err == nil {
+			k.err = s.read(k.key, reply, k.costs, k.verdicts)
+		}
+	}
+	return nil
+}
+
+// isCrossSlot recognises a refusal that comes before the script runs.
+func isCrossSlot(err error) bool {
+	var refusal *rueidis.RedisError
+	return errors.As(err, &refusal) && strings.Contains(refusal.Error(), "CROSSSLOT")
+}
+
+// arguments returns the ARGV that prelude.lua and each_key.lua describe.
+func (s *scripted) arguments(clock clock, keys []keyCall) ([]string, error) {
+	// Room for the usual case: one stretch of a bucket's requests, the same for every key.
+	args := append(make([]string, 0, len(s.head)+len(keys)+3), s.head...)
 	args[1] = decimal(clock.linger())
 	if clock != nil {
 		t, p := clock(), s.policy
@@ -83,22 +137,15 @@ func (s *scripted) run(ctx context.Context, clock clock, key string, costs []int
 		}
 		args[0] = decimal(t.UnixMicro())
 	}
-	reply, err := s.script.Exec(ctx, s.client, []string{s.keyPrefix + key}, args).ToArray()
-	if err != nil {
-		return nil, err
+	for i := range keys {
+		length := len(args)
+		args = append(args, "")
+		if i == 0 || !slices.Equal(keys[i].costs, keys[i-1].costs) {
+			args = s.addCosts(args, keys[i].costs)
+			args[length] = strconv.Itoa(len(args) - length - 1)
+		}
 	}
-	if len(reply) < 2 {
-		return nil, errBadReply
-	}
-	now, err := reply[0].ToInt64()
-	if err != nil {
-		return nil, err
-	}
-	verdicts := make([]verdict, len(costs))
-	for i := range verdicts {
-		verdicts[i].at = now
-	}
-	return verdicts, s.read(key, reply[1:], costs, verdicts)
+	return args, nil
 }
 
 func (s *scripted) useBucket(rule algorithm.Rule[algorithm.BucketState]) {
@@ -118,9 +165,9 @@ func (s *scripted) useBucket(rule algorithm.Rule[algorithm.BucketState]) {
 		}
 		return args
 	}
-	s.read = func(_ string, reply []rueidis.RedisMessage, costs []int64, into []verdict) error {
+	s.read = func(_ string, reply *rueidis.RedisMessage, costs []int64, into []verdict) error {
 		var state algorithm.BucketState
-		text, err := reply[0].ToString()
+		text, err := reply.ToString()
 		if text != "" {
 			var whole, parts int64
 			err = scan(text, &whole, &parts)
@@ -134,16 +181,24 @@ func (s *scripted) useBucket(rule algorithm.Rule[algorithm.BucketState]) {
 }
 
 // readReply repeats a window counter's script on the state that it found.
-func (c *counter) readReply(key string, reply []rueidis.RedisMessage, costs []int64, into []verdict) error {
-	state, err := windowState(reply[0].ToString())
+func (c *counter) readReply(key string, reply *rueidis.RedisMessage, costs []int64, into []verdict) error {
+	var ownCount *rueidis.RedisMessage
+	if reply.IsArray() {
+		pair, err := reply.ToArray()
+		if err != nil || len(pair) != 2 {
+			return errBadReply
+		}
+		reply, ownCount = &pair[0], &pair[1]
+	}
+	state, err := windowState(reply.ToString())
 	if err != nil {
 		return err
 	}
 	for i, cost := range costs {
 		into[i].Verdict = c.rule.Step(&state, into[i].at, cost, algorithm.Charge)
 	}
-	if len(reply) > 1 {
-		own, err := reply[1].ToInt64()
+	if ownCount != nil {
+		own, err := ownCount.ToInt64()
 		c.exchange.note(key, c.bound.Start(state.Last), own, into[0].at)
 		return err
 	}
@@ -162,15 +217,15 @@ func windowState(text string, err error) (s algorithm.WindowState, _ error) {
 	return s, err
 }
 
-func readLog(_ string, reply []rueidis.RedisMessage, _ []int64, into []verdict) error {
-	if len(reply) != 3*len(into) {
+func readLog(_ string, reply *rueidis.RedisMessage, _ []int64, into []verdict) error {
+	numbers, err := reply.ToArray()
+	if err != nil || len(numbers) != 3*len(into) {
 		return errBadReply
 	}
 	for i := range into {
 		v := &into[i]
 		for j, field := range []*int64{&v.Remaining, &v.Wait, &v.Reset} {
-			var err error
-			if *field, err = reply[3*i+j].ToInt64(); err != nil {
+			if *field, err = numbers[3*i+j].ToInt64(); err != nil {
 				return err
 			}
 		}

@@ -35,5 +35,5 @@ func source(names ...string) string {
 // decisionScript returns a script that is never retried: after a lost reply,
 // a second run would charge twice.
 func decisionScript(arithmetic []string, storage ...string) *rueidis.Lua {
-	return rueidis.NewLuaScript(source(slices.Concat([]string{"prelude"}, arithmetic, storage)...))
+	return rueidis.NewLuaScript(source(slices.Concat([]string{"prelude"}, arithmetic, storage, []string{"each_key"})...))
 }

@@ -1,11 +1,15 @@
--- Follows a window counter. ARGV[4] on: the window, the region, then the costs.
-local window = ARGV[4] + 0
-
--- Returns the current count once all that fits has been admitted.
-local function admit(previous, current, into)
-  for i = 6, #ARGV do
+-- Follows a window counter, whose policy ends with the window and the region,
+-- and whose requests are their costs.
+-- Returns the current count once all that fits has been admitted, and whether all did.
+local function admit(limit, window, previous, current, into, first, last)
+  local all = true
+  for i = first, last do
     local cost = ARGV[i] + 0
-    if used(previous, current, into, window) + cost <= limit then current = math.min(current + cost, 2 ^ 50) end
+    if used(previous, current, into, window) + cost <= limit then
+      current = math.min(current + cost, 2 ^ 50)
+    elseif cost > 0 then
+      all = false
+    end
   end
-  return current
+  return current, all
 end
