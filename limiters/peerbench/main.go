@@ -3,7 +3,7 @@
 // Peerbench measures ratelimit beside its peers, and prints Markdown tables.
 // It is a module of its own, so that users' builds do not fetch the peers.
 //
-//	go run . [memory] [algorithms] [redis] [wire] [simulate] [replay]
+//	go run . [memory] [algorithms] [redis] [serve] [wire] [simulate] [replay]
 //
 // Contestants take turns in several rounds and each figure is a median, so that
 // a noisy machine is noisy for all of them alike.
@@ -22,7 +22,7 @@ func main() {
 		run  func(*bench)
 	}{
 		{"memory", memory}, {"algorithms", algorithms}, {"redis", redisStore},
-		{"wire", wire}, {"simulate", simulate}, {"replay", replay},
+		{"serve", proxies}, {"wire", wire}, {"simulate", simulate}, {"replay", replay},
 	}
 	b := &bench{dir: must(os.MkdirTemp("", "peerbench-"))}
 	defer b.close()
@@ -56,10 +56,13 @@ func interleave(rounds int, contestants ...func() float64) []float64 {
 	}
 	medians := make([]float64, len(contestants))
 	for i, s := range samples {
-		slices.Sort(s)
-		medians[i] = s[len(s)/2]
+		medians[i] = median(s)
 	}
 	return medians
+}
+
+func median(samples []float64) float64 {
+	return slices.Sorted(slices.Values(samples))[len(samples)/2]
 }
 
 func header(columns ...string) {

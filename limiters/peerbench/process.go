@@ -70,11 +70,15 @@ func (b *bench) execute(program string, args ...string) outcome {
 	return o
 }
 
-// ratelimit runs the program, which it builds from this checkout.
-func (b *bench) ratelimit(args ...string) outcome {
+// program returns the path of ratelimit, which it builds from this checkout.
+func (b *bench) program() string {
 	if b.binary == "" {
 		b.binary = filepath.Join(b.dir, "ratelimit")
 		check(exec.Command("go", "build", "-C", "../..", "-o", b.binary, ".").Run())
 	}
-	return b.execute(b.binary, append(args, "--quiet", "--format", "json")...)
+	return b.binary
+}
+
+func (b *bench) ratelimit(args ...string) outcome {
+	return b.execute(b.program(), append(args, "--quiet", "--format", "json")...)
 }

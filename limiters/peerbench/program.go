@@ -38,10 +38,7 @@ func (b *bench) sentPerSecond(flags string) func() float64 {
 }
 
 func wire(b *bench) {
-	port := freePort()
-	config := "daemon off; pid nginx.pid; events {} http { access_log off; keepalive_requests 1000000000; server { listen 127.0.0.1:" + port + "; location / { empty_gif; } } }"
-	check(os.WriteFile(filepath.Join(b.dir, "nginx.conf"), []byte(config), 0o600))
-	url := "http://" + b.serve(port, "nginx", "-p", b.dir, "-c", "nginx.conf", "-e", "stderr") + "/"
+	url := "http://" + b.nginx("1", "", "empty_gif;") + "/"
 	rate := regexp.MustCompile(`Requests/sec:\s*([\d.]+)`)
 	tool := func(program string, args ...string) func() float64 {
 		return func() float64 {

@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,22 +17,34 @@ import (
 	"ratelimit/limiters/redisstore"
 )
 
+// flatOut returns how many decisions the callers made, and in what time.
+func flatOut(callers int, names []string, decide func(key string)) (float64, time.Duration) {
+	var calls atomic.Int64
+	var group sync.WaitGroup
+	began := time.Now()
+	for range callers {
+		group.Go(func() {
+			for time.Since(began) < 300*time.Millisecond {
+				decide(names[calls.Add(1)%int64(len(names))])
+			}
+		})
+	}
+	group.Wait()
+	return float64(calls.Load()), time.Since(began)
+}
+
 // perSecond measures thousands of decisions a second.
 func perSecond(callers int, names []string, decide func(key string)) func() float64 {
 	return func() float64 {
-		var calls atomic.Int64
-		var group sync.WaitGroup
-		began := time.Now()
-		for range callers {
-			group.Go(func() {
-				for time.Since(began) < 300*time.Millisecond {
-					decide(names[calls.Add(1)%int64(len(names))])
-				}
-			})
-		}
-		group.Wait()
-		return float64(calls.Load()) / time.Since(began).Seconds() / 1000
+		calls, took := flatOut(callers, names, decide)
+		return calls / took.Seconds() / 1000
 	}
+}
+
+// cpuSeconds is the CPU time that the server has used so far.
+func cpuSeconds(client *redis.Client) float64 {
+	cpu := must(client.InfoMap(background, "cpu").Result())["CPU"]
+	return must(strconv.ParseFloat(cpu["used_cpu_sys"], 64)) + must(strconv.ParseFloat(cpu["used_cpu_user"], 64))
 }
 
 func redisStore(b *bench) {
@@ -60,13 +73,28 @@ func redisStore(b *bench) {
 		must(peer.Allow(background, key, redis_rate.Limit{Rate: limit, Burst: limit, Period: window}))
 	}
 
-	header("Token bucket in Redis, decisions a second", "ours", "redis_rate", "ours against it")
+	// costed also notes what each decision took of Redis's CPU, which a busy machine disturbs less.
+	costed := func(callers int, names []string, decide func(string), micros *[]float64) func() float64 {
+		return func() float64 {
+			before := cpuSeconds(theirClient)
+			calls, took := flatOut(callers, names, decide)
+			*micros = append(*micros, (cpuSeconds(theirClient)-before)*1e6/calls)
+			return calls / took.Seconds() / 1000
+		}
+	}
+
+	header("Token bucket in Redis, decisions a second", "ours", "redis_rate", "ours against it",
+		"Redis's CPU for one of ours", "for one of redis_rate's")
 	for _, c := range []struct {
 		name          string
 		callers, keys int
 	}{{"64 callers, one key", 64, 1}, {"64 callers, 10,000 keys", 64, 10_000}, {"a lone caller", 1, 1}} {
-		rates := interleave(11, perSecond(c.callers, keys(c.keys), open(limiters.TokenBucket)), perSecond(c.callers, keys(c.keys), theirs))
-		row(c.name, "%.0fk", rates, times(rates[0]/rates[1]))
+		var ourCPU, theirCPU []float64
+		rates := interleave(11,
+			costed(c.callers, keys(c.keys), open(limiters.TokenBucket), &ourCPU),
+			costed(c.callers, keys(c.keys), theirs, &theirCPU))
+		row(c.name, "%.0fk", rates, times(rates[0]/rates[1]),
+			fmt.Sprintf("%.1f µs", median(ourCPU)), fmt.Sprintf("%.1f µs", median(theirCPU)))
 	}
 
 	header("64 callers, 10,000 keys", "decisions a second")
