@@ -17,3 +17,11 @@ func keepHeapNear(log *accesslog.Log) {
 		runtime.GC() // so that the share is of what is in use now, and not of what reading took
 	}
 }
+
+// roomForGarbage makes a small heap be collected as if it were larger, until the
+// returned function is called. A proxy otherwise collects dozens of times a second.
+// The room itself is never touched, and so takes no memory.
+func roomForGarbage() (release func()) {
+	room := make([]byte, 32<<20)
+	return func() { runtime.KeepAlive(room) }
+}

@@ -33,6 +33,7 @@ proxy. On Ctrl-C or SIGTERM it finishes what is in flight and prints its totals.
 		}
 		a.warn(plan.Warnings)
 		s := plan.Runs[0]
+		defer roomForGarbage()()
 		served, err := a.runner.Serve(c.Context(), plan, a.serveHooks(s))
 		if err != nil {
 			return err
