@@ -17,8 +17,8 @@ import (
 )
 
 const logFormats = `
-A log is an Apache or nginx access log, JSON lines, or CSV or TSV with a header.
-It may be gzipped, and in any order; - is standard input.`
+A log is the access log of a server, gateway or CDN, JSON lines, or CSV or TSV
+with a header. It may be gzipped, and in any order; - is standard input.`
 
 var someLogs = takes(1, -1, "a log file, or - for standard input")
 

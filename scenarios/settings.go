@@ -83,6 +83,10 @@ type Settings struct {
 
 	LogFormat, TimeField, KeyField, CostField string
 	Spread                                    bool
+	PathField, MethodField, HostField         string
+	// HeaderFields is by the headers' canonical names.
+	HeaderFields map[string]string
+	TimeUnit     time.Duration
 	// MaxClients and MaxRequests are in parts per billion.
 	MaxClients, MaxRequests int64
 

@@ -1,17 +1,12 @@
 package accesslog
 
 import (
-	"crypto/sha256"
-	"fmt"
-
+	"ratelimit/loadgen/accesslog/internal/layout"
+	"ratelimit/loadgen/accesslog/internal/lines"
 	"ratelimit/report/words"
 )
 
 const batchSize = 1 << 14
-
-// A key over longKey bytes is kept as its start and a hash if it is over
-// longestKey, nginx's limit for a header, or once such keys fill longKeysRoom.
-const longKey, longestKey, longKeysRoom = 256, 8 << 10, 64 << 20
 
 // appender adds entries to a Log on a goroutine of its own. Numbering the keys
 // takes as long as parsing the lines, so the two run side by side.
@@ -20,29 +15,35 @@ type appender struct {
 	full, empty chan *batch
 	done        chan struct{}
 
-	log *Log
-	// Most keys are addresses. Held within the map, they are found without a second cache miss.
-	short map[[16]byte]uint32
-	long  map[string]uint32
-
-	longKeyBytes, shortened int
+	log     *Log
+	keys    *dictionary
+	details []*dictionary
 
 	numbered []Request // one batch's
-	overflow packed    // what did not fit in the room set aside
+	row      []uint32
+	overflow packed // what did not fit in the room set aside
 }
+
+type entry struct{ at, cost int64 }
 
 type batch struct {
 	entries []entry
-	keys    []byte // which the entries' keys point into
+	// text has each entry's key and then its details, which end at ends.
+	text []byte
+	ends []uint32
 	// expected is how many requests the log is likely to end up with.
 	expected int64
 }
 
-func startAppender(log *Log) *appender {
+func startAppender(log *Log, details int) *appender {
 	const batches = 4
 	a := &appender{
-		current: new(batch), full: make(chan *batch, batches), empty: make(chan *batch, batches), done: make(chan struct{}),
-		log: log, short: map[[16]byte]uint32{}, long: map[string]uint32{},
+		current: new(batch), full: make(chan *batch, batches), empty: make(chan *batch, batches),
+		done: make(chan struct{}),
+		log:  log, keys: newDictionary(),
+	}
+	for range details {
+		a.details = append(a.details, newDictionary())
 	}
 	for range batches - 1 {
 		a.empty <- new(batch)
@@ -51,7 +52,7 @@ func startAppender(log *Log) *appender {
 		defer close(a.done)
 		for b := range a.full {
 			a.append(b)
-			b.entries, b.keys = b.entries[:0], b.keys[:0]
+			b.entries, b.text, b.ends = b.entries[:0], b.text[:0], b.ends[:0]
 			a.empty <- b
 		}
 	}()
@@ -60,14 +61,22 @@ func startAppender(log *Log) *appender {
 
 func (a *appender) expect(requests int64) { a.current.expected = requests }
 
-func (a *appender) add(e entry) {
+func (a *appender) add(e *layout.Entry) {
 	b := a.current
-	b.keys = append(b.keys, e.key...)
-	e.key = b.keys[len(b.keys)-len(e.key):]
-	if b.entries = append(b.entries, e); len(b.entries) == batchSize || len(b.keys) > maxLine {
+	b.entries = append(b.entries, entry{e.At, e.Cost})
+	b.addText(e.Key)
+	for _, value := range e.Details {
+		b.addText(value)
+	}
+	if len(b.entries) == batchSize || len(b.text) > lines.MaxLength {
 		a.full <- b
 		a.current = <-a.empty
 	}
+}
+
+func (b *batch) addText(value []byte) {
+	b.text = append(b.text, value...)
+	b.ends = append(b.ends, uint32(len(b.text)))
 }
 
 // finish returns once the log has every entry.
@@ -76,9 +85,13 @@ func (a *appender) finish() {
 	close(a.full)
 	<-a.done
 	a.overflow.appendTo(a.log)
-	if a.shortened > 0 {
+	a.log.Keys = a.keys.values
+	for _, d := range a.details {
+		a.log.details.values = append(a.log.details.values, d.values)
+	}
+	if a.keys.shortened > 0 {
 		a.log.warn("only the start and a hash are shown of %s, which changes no count",
-			words.Plural(a.shortened, "very long key"))
+			words.Plural(a.keys.shortened, "very long key"))
 	}
 }
 
@@ -89,52 +102,30 @@ func (a *appender) append(b *batch) {
 		l.Requests = make([]Request, 0, b.expected)
 	}
 	a.numbered = a.numbered[:0]
+	ends, start := b.ends, uint32(0)
+	number := func(in *dictionary) uint32 {
+		value := b.text[start:ends[0]]
+		start, ends = ends[0], ends[1:]
+		return in.number(value)
+	}
 	for _, e := range b.entries {
-		cost := uint32(e.cost)
+		r := Request{At: e.at, Key: number(a.keys), extra: uint32(e.cost)}
 		if e.cost >= hugeCost {
-			cost, l.hugeCosts = hugeCost+uint32(len(l.hugeCosts)), append(l.hugeCosts, e.cost)
+			r.extra = hugeCost + uint32(len(l.hugeCosts))
+			l.hugeCosts = append(l.hugeCosts, e.cost)
 		}
-		a.numbered = append(a.numbered, Request{At: e.at, Key: a.number(e.key), cost: cost})
+		if a.details != nil {
+			a.row = append(a.row[:0], r.extra)
+			for _, values := range a.details {
+				a.row = append(a.row, number(values))
+			}
+			r.extra = l.details.add(a.row)
+		}
+		a.numbered = append(a.numbered, r)
 	}
 	if a.overflow.count == 0 && len(a.numbered) <= cap(l.Requests)-len(l.Requests) {
 		l.Requests = append(l.Requests, a.numbered...)
 	} else {
 		a.overflow.add(a.numbered)
 	}
-}
-
-func (a *appender) number(key []byte) uint32 {
-	var packed [16]byte
-	var n uint32
-	var known bool
-	isShort := len(key) < len(packed)
-	if isShort {
-		packed[15] = byte(copy(packed[:], key))
-		n, known = a.short[packed]
-	} else {
-		n, known = a.long[string(key)]
-	}
-	if known {
-		return n
-	}
-	if len(key) > longKey {
-		if len(key) > longestKey || a.longKeyBytes >= longKeysRoom {
-			return a.numberShortened(key)
-		}
-		a.longKeyBytes += len(key)
-	}
-	n = uint32(len(a.log.Keys))
-	if a.log.Keys = append(a.log.Keys, string(key)); isShort {
-		a.short[packed] = n
-	} else {
-		a.long[a.log.Keys[n]] = n
-	}
-	return n
-}
-
-func (a *appender) numberShortened(key []byte) uint32 {
-	before, sum := len(a.log.Keys), sha256.Sum256(key)
-	n := a.number(fmt.Appendf(nil, "%.16s…%x", key, sum[:16]))
-	a.shortened += len(a.log.Keys) - before
-	return n
 }

@@ -8,6 +8,10 @@ import (
 	"io"
 	"math"
 	"slices"
+
+	"ratelimit/loadgen/accesslog/internal/layout"
+	"ratelimit/loadgen/accesslog/internal/lines"
+	"ratelimit/report/words"
 )
 
 const (
@@ -18,7 +22,9 @@ const (
 
 // collector gathers the requests of one file after another.
 type collector struct {
-	options          Options
+	options          layout.Options
+	entry            layout.Entry
+	numericTimes     bool
 	log              *Log
 	appender         *appender
 	unread           int64 // bytes of the sources, where known
@@ -32,7 +38,7 @@ type collector struct {
 // file is what the collector knows of the one that it is reading.
 type file struct {
 	name          string
-	layout        *layout
+	layout        *layout.Layout
 	used, skipped int64
 	firstProblem  string
 	hasFraction   bool
@@ -44,7 +50,7 @@ type place struct {
 	line int
 }
 
-func newCollector(o Options) *collector {
+func newCollector(o layout.Options) *collector {
 	return &collector{
 		options: o, log: new(Log),
 		earliest: place{at: math.MaxInt64}, latest: place{at: math.MinInt64},
@@ -55,10 +61,13 @@ func (c *collector) readAll(ctx context.Context, sources []Source) error {
 	for _, source := range sources {
 		c.unread += source.Size
 	}
-	c.appender = startAppender(c.log)
+	c.appender = startAppender(c.log, len(c.options.Details))
 	defer c.appender.finish()
 	for _, source := range sources {
 		if err := c.readSource(ctx, source); err != nil {
+			if errors.As(err, new(*layout.FieldError)) {
+				err = &FieldError{err}
+			}
 			return fmt.Errorf("%s: %w", source.Name, err)
 		}
 		c.unread -= source.Size
@@ -72,13 +81,13 @@ func (c *collector) readSource(ctx context.Context, source Source) error {
 		return err
 	}
 	defer func() { _ = input.Close() }()
-	lines, err := newLineReader(input)
+	reader, err := lines.NewReader(input)
 	if err != nil {
 		return err
 	}
 	c.file = file{name: source.Name}
 
-	sample, err := readSample(lines)
+	sample, err := readSample(reader)
 	if err != nil {
 		return err
 	}
@@ -86,124 +95,119 @@ func (c *collector) readSource(ctx context.Context, source Source) error {
 		c.log.warn("%s is empty", source.Name)
 		return nil
 	}
-	if c.file.layout, sample, err = recognise(sample, c.options); err != nil {
+	if c.file.layout, sample, err = layout.Recognise(sample, c.options); err != nil {
 		return err
 	}
 	sampled := 1
+	add := c.add // made once, since a method value allocates
 	for _, l := range sample {
-		c.take(l)
-		sampled += len(l.text)
+		c.file.layout.Take(l, add)
+		sampled += len(l.Text)
 	}
 	c.appender.expect(min(MaxRequests, c.count+c.unread*c.file.used/int64(sampled)*9/8))
 	for {
-		l, err := lines.next()
+		l, err := reader.Next()
 		if errors.Is(err, io.EOF) {
 			return c.finishFile()
 		}
 		if err != nil {
-			return fmt.Errorf("after line %d: %w", lines.number, err)
+			return fmt.Errorf("after line %d: %w", reader.Number(), err)
 		}
-		if c.take(l); c.count > MaxRequests {
+		c.file.layout.Take(l, add)
+		if c.count > MaxRequests {
 			return errors.New("more than 200 million requests; replay a shorter period")
 		}
-		if l.number%4096 == 0 && ctx.Err() != nil {
+		if l.Number%4096 == 0 && ctx.Err() != nil {
 			return ctx.Err()
 		}
 	}
 }
 
-func readSample(lines *lineReader) (sample []line, err error) {
+func readSample(reader *lines.Reader) (sample []lines.Line, err error) {
 	for size := 0; len(sample) < sampleLines && size < sampleBytes; {
-		l, err := lines.next()
+		l, err := reader.Next()
 		if errors.Is(err, io.EOF) {
 			break
 		}
 		if err != nil {
 			return nil, err
 		}
-		l.text = bytes.Clone(l.text)
-		sample, size = append(sample, l), size+len(l.text)
+		l.Text = bytes.Clone(l.Text)
+		sample = append(sample, l)
+		size += len(l.Text)
 	}
 	return sample, nil
 }
 
-// take handles a line. A quoted CSV cell may hold line breaks, so a line with
-// an open quote waits for the rest, unless a whole request follows instead.
-func (c *collector) take(l line) {
-	layout := c.file.layout
-	if layout.table == nil {
-		c.add(l)
-		return
-	}
-	held := &layout.table.held
-	if held.text != nil {
-		if _, err := layout.parse(l.text); err == nil || l.tooLong || len(held.text)+len(l.text) > maxLine {
-			c.add(*held)
-			*held = line{}
-		} else {
-			held.text = append(append(held.text, '\n'), l.text...)
-			if bytes.Count(l.text, []byte(`"`))%2 == 1 {
-				c.add(*held)
-				*held = line{}
-			}
-			return
+func (c *collector) add(l lines.Line) {
+	e := &c.entry
+	if err := c.file.layout.Parse(l, e); err != nil {
+		if !errors.Is(err, layout.ErrNoRequest) {
+			c.skip(l, err)
 		}
-	}
-	if layout.table.leavesQuoteOpen(l.text) {
-		*held = line{text: bytes.Clone(l.text), number: l.number}
-	} else {
-		c.add(l)
-	}
-}
-
-func (c *collector) add(l line) {
-	if l.tooLong {
-		c.skip(l, errors.New("it is over 1 MiB"))
-		return
-	}
-	e, err := c.file.layout.parse(l.text)
-	if err != nil {
-		c.skip(l, err)
 		return
 	}
 	c.appender.add(e)
 	c.count++
 	c.file.used++
-	c.file.hasFraction = c.file.hasFraction || e.at%second != 0
-	if e.keyless {
+	c.file.hasFraction = c.file.hasFraction || e.At%second != 0
+	if e.Keyless {
 		c.keyless++
 	}
-	if e.at < c.earliest.at {
-		c.earliest = place{e.at, c.file.name, l.number}
+	if e.At < c.earliest.at {
+		c.earliest = place{e.At, c.file.name, l.Number}
 	}
-	if e.at > c.latest.at {
-		c.latest = place{e.at, c.file.name, l.number}
+	if e.At > c.latest.at {
+		c.latest = place{e.At, c.file.name, l.Number}
 	}
 }
 
-func (c *collector) skip(l line, why error) {
+func (c *collector) skip(l lines.Line, why error) {
 	if c.file.skipped++; c.file.skipped == 1 {
-		c.file.firstProblem = fmt.Sprintf("line %d: %v", l.number, why)
+		c.file.firstProblem = fmt.Sprintf("line %d: %v", l.Number, why)
 	}
 	if c.log.Skipped++; c.log.Skipped <= maxExamples {
-		c.examples = append(c.examples, fmt.Sprintf("%s:%d (%v)", c.file.name, l.number, why))
+		c.examples = append(c.examples, fmt.Sprintf("%s:%d (%v)", c.file.name, l.Number, why))
 	}
 }
 
 func (c *collector) finishFile() error {
 	f := &c.file
-	if table := f.layout.table; table != nil && table.held.text != nil {
-		c.add(table.held)
-	}
+	f.layout.Finish(c.add)
+	fields := Fields(f.layout.Fields)
 	if f.skipped > f.used {
-		return fmt.Errorf("%d of its %d lines are not usable as %s, the first at %s", f.skipped, f.skipped+f.used, f.layout.format, f.firstProblem)
+		return fmt.Errorf("%s of its %s are not usable as %s, the first at %s",
+			words.Count(f.skipped), words.Plural(f.skipped+f.used, "line"), fields.Format, f.firstProblem)
 	}
-	if fields := f.layout.fields(); !slices.Contains(c.log.Fields, fields) {
+	if !slices.Contains(c.log.Fields, fields) {
 		c.log.Fields = append(c.log.Fields, fields)
+		c.log.Notes = append(c.log.Notes, f.name+": "+howRead(f.layout))
 	}
-	for _, note := range f.layout.notes {
-		c.log.warn("%s: %s", f.name, note)
+	for _, warning := range append(f.layout.Warnings, f.layout.ProxyWarning()) {
+		if warning != "" {
+			c.log.warn("%s: %s", f.name, warning)
+		}
 	}
+	c.numericTimes = c.numericTimes || f.layout.NumericTimes
 	c.log.WholeSeconds = c.log.WholeSeconds || (f.used > 0 && !f.hasFraction)
 	return nil
+}
+
+func howRead(l *layout.Layout) string {
+	f := l.Fields
+	note := "read as " + f.Format
+	for _, wrapper := range slices.Backward(l.Wrappers) {
+		note += " in " + wrapper
+	}
+	note += fmt.Sprintf("; times are from %.40q", f.Time)
+	if f.Key != "" {
+		note += fmt.Sprintf(" and clients from %.40q", f.Key)
+	}
+	if l.StandIn != "" {
+		note += fmt.Sprintf(", or %.40q where that is empty", l.StandIn)
+	}
+	if f.Duration != "" {
+		note += fmt.Sprintf("; it stamps a request's end, so %.40q is subtracted", f.Duration)
+	}
+	return note
 }

@@ -11,12 +11,20 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
+	"ratelimit/loadgen/accesslog/internal/layout"
+	"ratelimit/loadgen/accesslog/internal/stamp"
 	"ratelimit/report/words"
 )
 
 // MaxRequests is the most that Read accepts.
 const MaxRequests = 200_000_000
+
+const second = stamp.Second
+
+// FormatNames lists the formats that Options can name.
+func FormatNames() []string { return layout.Names() }
 
 // Source is one file, which may be gzipped. It is opened when its turn comes.
 type Source struct {
@@ -28,13 +36,17 @@ type Source struct {
 
 // Options say what a file does not. All may be empty.
 type Options struct {
-	// Format is combined, common, json, csv or tsv; anything else is recognised.
+	// Format is one of FormatNames, or an nginx log_format or Apache LogFormat.
+	// Anything else has each file's format recognised.
 	Format string
 	// A field is a column's name, or a dotted path in JSON. The KeyField
-	// "none" gives all requests one key.
+	// "none" gives all requests one key, and the CostField may be a sum such as "A+B".
 	TimeField, KeyField, CostField string
 	// Spread has Read call Log.Spread.
 	Spread bool
+	// TimeUnit is that of times that are numbers. If it is 0, their size tells.
+	TimeUnit time.Duration
+	Keep     *Keep
 }
 
 // Fields names those that were read from a file.
@@ -42,6 +54,8 @@ type Fields struct {
 	// Key is empty where all requests share one key.
 	Time, Key    string
 	KeyIsAddress bool
+	// Duration was subtracted from the times, if it is not empty.
+	Format, Duration string
 }
 
 // FieldError is a file that only another flag can make readable.
@@ -53,8 +67,9 @@ type Request struct {
 	At int64
 	// Key is an index into Log.Keys.
 	Key uint32
-	// cost is the cost, or from hugeCost on an index into Log.hugeCosts.
-	cost uint32
+	// extra is the cost, or from hugeCost on an index into Log.hugeCosts. Where
+	// details are kept, it is the number of a row that starts with that.
+	extra uint32
 }
 
 const hugeCost = 1 << 31
@@ -76,14 +91,19 @@ type Log struct {
 	Notes []string
 
 	hugeCosts []int64
+	details   detailTable
 }
 
 // Cost returns what a request is charged.
 func (l *Log) Cost(r Request) int64 {
-	if r.cost >= hugeCost {
-		return l.hugeCosts[r.cost-hugeCost]
+	cost := r.extra
+	if l.details.kept != nil {
+		cost = l.details.row(r.extra)[0]
 	}
-	return int64(r.cost)
+	if cost >= hugeCost {
+		return l.hugeCosts[cost-hugeCost]
+	}
+	return int64(cost)
 }
 
 // Read reads the sources. It fails if one of them is mostly unusable.
@@ -91,7 +111,11 @@ func Read(ctx context.Context, sources []Source, o Options) (*Log, error) {
 	if len(sources) == 0 {
 		return nil, errors.New("there is no log to read")
 	}
-	c := newCollector(o)
+	c := newCollector(layout.Options{
+		Format: o.Format, TimeField: o.TimeField, KeyField: o.KeyField, CostField: o.CostField,
+		TimeUnit: o.TimeUnit, Details: o.Keep.details(),
+	})
+	c.log.details.kept = c.options.Details
 	if err := c.readAll(ctx, sources); err != nil {
 		return nil, err
 	}
@@ -105,17 +129,13 @@ func Read(ctx context.Context, sources []Source, o Options) (*Log, error) {
 			words.Count(l.Skipped), words.Count(l.Skipped+c.count), strings.Join(c.examples, "; "))
 	}
 	if c.keyless > 0 {
-		l.warn("%s is missing from %s; the key is then the address, or \"-\" without one", cmp.Or(o.KeyField, "the client"),
-			words.Plural(c.keyless, "request"))
+		l.warn("%s is missing from %s; the key is then the address, or \"-\" without one; --key-field chooses another",
+			cmp.Or(o.KeyField, "the client"), words.Plural(c.keyless, "request"))
 	}
 	l.findStrays(c.earliest, c.latest)
 	l.noteSharedNetworks()
-	for _, f := range l.Fields {
-		// An access log's own two fields need no mention.
-		if usual := f.Time == "time" && f.Key == "client"; !usual && f.Key != "" && (o.TimeField == "" || o.KeyField == "") {
-			l.Notes = append(l.Notes, fmt.Sprintf(
-				"times are from %.40q and clients from %.40q; --time-field and --key-field choose others", f.Time, f.Key))
-		}
+	if c.numericTimes && o.TimeUnit == 0 {
+		l.noteOffsets()
 	}
 	if o.Spread && l.WholeSeconds {
 		l.Spread()

@@ -72,7 +72,7 @@ var formats = map[string]struct{ header, line string }{
 	"virtual host": {"", `shop.example:443 %s - - [13/Mar/2024:10:00:0%s +0000] "GET / HTTP/1.1" 200 5 "-" "curl" "-" rt=0.1`},
 	"cut off":      {"", `%s - - [13/Mar/2024:10:00:0%s +0000] "GET / HTTP/1.1" 200 5 "-" "Mozi`},
 	"nginx":        {"", `{"host":"shop.example","remote_addr":"%s","request_time":"0.003","time_local":"13/Mar/2024:10:00:0%s +0000","http_x_forwarded_for":""}`},
-	"caddy":        {"", `{"level":"info","request":{"remote_ip":"10.0.0.1","client_ip":"%s","host":"a"},"ts":171032400%s.0,"duration":0.1}`},
+	"caddy":        {"", `{"level":"info","request":{"remote_ip":"10.0.0.1","client_ip":"%s","host":"a"},"ts":171032400%s.0,"duration":0}`},
 	"traefik":      {"", `{"ClientAddr":"10.0.0.1:5","ClientHost":"%s","StartUTC":"2024-03-13T10:00:0%sZ","time":"2024-03-13T10:00:09Z"}`},
 	"envoy":        {"", `{"downstream_remote_address":"%s:4711","upstream_host":"10.0.0.2:80","start_time":"2024-03-13T10:00:0%s.000Z"}`},
 	"csv":          {"Client IP,Timestamp,note", `%s,2024-03-13 10:00:0%s,"a, ""b"""`},
@@ -226,6 +226,7 @@ func TestSpread(t *testing.T) {
 func FuzzRead(f *testing.F) {
 	for format := range formats {
 		f.Add(sample(format), "", "")
+		f.Add(sample(format), "path", "bytes+status")
 		f.Add(sample(format), "forwarded", "bytes")
 	}
 	f.Fuzz(func(t *testing.T, text, key, cost string) {

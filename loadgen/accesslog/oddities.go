@@ -4,6 +4,8 @@ import (
 	"net/netip"
 	"strings"
 	"time"
+
+	"ratelimit/report/words"
 )
 
 // findStrays sets First and Last, leaving out the few dates that lie far from
@@ -51,4 +53,15 @@ func (l *Log) noteSharedNetworks() {
 			networks[network] = true
 		}
 	}
+}
+
+// noteOffsets warns of times that are too small for dates. Nothing in them tells their unit.
+func (l *Log) noteOffsets() {
+	const beforeTheWeb = 600_000_000 * second // 1989
+	if l.First >= beforeTheWeb {
+		return
+	}
+	span := float64(l.Requests[len(l.Requests)-1].At-l.Requests[0].At) / second
+	l.warn("the times are too small for epoch times, and are read as seconds, which makes the log span %s; "+
+		"if they are milliseconds (%s) or less, add --time-unit ms, us or ns", words.Seconds(span), words.Seconds(span/1000))
 }

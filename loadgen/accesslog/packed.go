@@ -20,7 +20,7 @@ func (p *packed) add(requests []Request) {
 	for _, r := range requests {
 		block = binary.AppendVarint(block, r.At-last)
 		block = binary.AppendUvarint(block, uint64(r.Key))
-		block = binary.AppendUvarint(block, uint64(r.cost))
+		block = binary.AppendUvarint(block, uint64(r.extra))
 		last = r.At
 	}
 	p.scratch = block
@@ -48,7 +48,7 @@ func (p *packed) appendTo(l *Log) {
 			cost, costSize := binary.Uvarint(block[gapSize+keySize:])
 			block = block[gapSize+keySize+costSize:]
 			at += gap
-			all = append(all, Request{At: at, Key: uint32(key), cost: uint32(cost)})
+			all = append(all, Request{At: at, Key: uint32(key), extra: uint32(cost)})
 		}
 		if spent > releaseEvery {
 			debug.FreeOSMemory()

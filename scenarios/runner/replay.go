@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -31,6 +32,11 @@ func ReadLogs(ctx context.Context, plan *scenarios.Plan, sources []accesslog.Sou
 	s := plan.Runs[0]
 	return accesslog.Read(ctx, sources, accesslog.Options{
 		Format: s.LogFormat, TimeField: s.TimeField, KeyField: s.KeyField, CostField: s.CostField, Spread: s.Spread,
+		TimeUnit: s.TimeUnit, Keep: &accesslog.Keep{
+			Path: s.PathField != "", Method: s.MethodField != "", Host: s.HostField != "",
+			Headers:   slices.Sorted(maps.Keys(s.HeaderFields)),
+			PathField: s.PathField, MethodField: s.MethodField, HostField: s.HostField, HeaderFields: s.HeaderFields,
+		},
 	})
 }
 

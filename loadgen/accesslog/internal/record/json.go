@@ -1,4 +1,4 @@
-package accesslog
+package record
 
 import (
 	"bytes"
@@ -6,13 +6,13 @@ import (
 	"slices"
 
 	"github.com/tidwall/gjson"
+
+	"ratelimit/loadgen/accesslog/internal/lines"
+	"ratelimit/loadgen/accesslog/internal/stamp"
 )
 
-// maxFields bounds the fields that are looked at in one file.
-const maxFields = 500
-
-// jsonRecord is one JSON object on a line.
-type jsonRecord struct {
+// JSON is one JSON object on a line.
+type JSON struct {
 	// dotted are the fields' names; paths the same with a key's own dots escaped.
 	dotted, paths []string
 	text          []byte
@@ -20,17 +20,18 @@ type jsonRecord struct {
 
 var errNotJSON = errors.New("it is not a whole JSON object")
 
-func newJSONRecord(sample []line) *jsonRecord {
-	r := new(jsonRecord)
+// NewJSON has the fields that are in the sample.
+func NewJSON(sample []lines.Line) *JSON {
+	r := new(JSON)
 	for _, l := range sample {
-		if r.load(l.text) == nil {
+		if r.Load(l.Text) == nil {
 			r.discover(gjson.ParseBytes(r.text), "", "", 0)
 		}
 	}
 	return r
 }
 
-func (r *jsonRecord) discover(object gjson.Result, name, path string, depth int) {
+func (r *JSON) discover(object gjson.Result, name, path string, depth int) {
 	object.ForEach(func(key, value gjson.Result) bool {
 		name, path := name+key.Str, path+gjson.Escape(key.Str)
 		if value.IsObject() && depth < 8 {
@@ -42,9 +43,11 @@ func (r *jsonRecord) discover(object gjson.Result, name, path string, depth int)
 	})
 }
 
-func (r *jsonRecord) names() []string { return r.dotted }
+// Names implements Record.
+func (r *JSON) Names() []string { return r.dotted }
 
-func (r *jsonRecord) load(text []byte) error {
+// Load implements Record.
+func (r *JSON) Load(text []byte) error {
 	// An array with an object to a line is as good as JSON lines.
 	r.text = bytes.Trim(text, " \t,[]")
 	if len(r.text) == 0 || r.text[0] != '{' || !gjson.ValidBytes(r.text) {
@@ -53,7 +56,8 @@ func (r *jsonRecord) load(text []byte) error {
 	return nil
 }
 
-func (r *jsonRecord) get(field int) []byte {
+// Get implements Record.
+func (r *JSON) Get(field int) []byte {
 	value := gjson.GetBytes(r.text, r.paths[field])
 	if value.IsArray() { // as Caddy logs a header
 		value = value.Get("0")
@@ -62,7 +66,7 @@ func (r *jsonRecord) get(field int) []byte {
 	case !value.Exists():
 		return nil
 	case value.Type == gjson.Number:
-		return withoutExponent([]byte(value.Raw))
+		return stamp.WithoutExponent([]byte(value.Raw))
 	}
 	return append([]byte{}, value.String()...)
 }

@@ -1,4 +1,5 @@
-package accesslog
+// Package lines turns a file into lines, and takes off what log collectors wrap them in.
+package lines
 
 import (
 	"bufio"
@@ -11,22 +12,25 @@ import (
 	"golang.org/x/text/transform"
 )
 
-const maxLine = 1 << 20
+// MaxLength is the most bytes of a line.
+const MaxLength = 1 << 20
 
-// line is a line that is not blank. Its text is valid until the next is read.
-type line struct {
-	text    []byte
-	number  int
-	tooLong bool
+// Line is a line that is not blank. Its Text is valid until the next is read.
+type Line struct {
+	Text    []byte
+	Number  int
+	TooLong bool
 }
 
-type lineReader struct {
+// Reader reads a file that may be gzipped.
+type Reader struct {
 	input  *bufio.Reader
 	end    byte
 	number int
 }
 
-func newLineReader(source io.Reader) (*lineReader, error) {
+// NewReader reads the start of source.
+func NewReader(source io.Reader) (*Reader, error) {
 	raw := bufio.NewReaderSize(source, 64<<10)
 	source = raw
 	// By its first bytes and not its name, since standard input has no name.
@@ -37,7 +41,8 @@ func newLineReader(source io.Reader) (*lineReader, error) {
 		}
 	}
 	text := transform.NewReader(source, unicode.BOMOverride(transform.Nop))
-	r := &lineReader{input: bufio.NewReaderSize(text, maxLine+len("\r\n")), end: '\n'}
+	r := &Reader{input: bufio.NewReaderSize(text, MaxLength+len("\r\n")), end: '\n'}
+	r.skipNULs()
 	// Excel's "CSV (Macintosh)" ends its lines with a carriage return alone.
 	if start, _ := r.input.Peek(64 << 10); bytes.IndexByte(start, '\n') < 0 && bytes.IndexByte(start, '\r') >= 0 {
 		r.end = '\r'
@@ -45,8 +50,13 @@ func newLineReader(source io.Reader) (*lineReader, error) {
 	return r, nil
 }
 
-func (r *lineReader) next() (line, error) {
+// Number is that of the last line read.
+func (r *Reader) Number() int { return r.number }
+
+// Next returns the next line, or io.EOF.
+func (r *Reader) Next() (Line, error) {
 	for {
+		r.skipNULs()
 		text, err := r.input.ReadSlice(r.end)
 		tooLong := false
 		for errors.Is(err, bufio.ErrBufferFull) {
@@ -54,19 +64,31 @@ func (r *lineReader) next() (line, error) {
 			tooLong = true
 		}
 		if err != nil && (len(text) == 0 || !errors.Is(err, io.EOF)) {
-			return line{}, err
+			return Line{}, err
 		}
 		r.number++
 		for len(text) > 0 && (text[len(text)-1] == '\n' || text[len(text)-1] == '\r') {
 			text = text[:len(text)-1]
 		}
-		if tooLong || len(text) > maxLine {
-			return line{number: r.number, tooLong: true}, nil
+		if tooLong || len(text) > MaxLength {
+			return Line{Number: r.number, TooLong: true}, nil
 		}
 		// Files that were joined keep their byte order marks.
 		if text = bytes.TrimPrefix(text, []byte("\ufeff")); !blank(text) {
-			return line{text: text, number: r.number}, nil
+			return Line{Text: text, Number: r.number}, nil
 		}
+	}
+}
+
+// skipNULs passes the hole, of any size, that a server leaves when it writes on
+// in a file which logrotate's copytruncate has emptied.
+func (r *Reader) skipNULs() {
+	for {
+		if first, _ := r.input.Peek(1); len(first) == 0 || first[0] != 0 {
+			return
+		}
+		buffered, _ := r.input.Peek(r.input.Buffered())
+		_, _ = r.input.Discard(len(buffered) - len(bytes.TrimLeft(buffered, "\x00")))
 	}
 }
 

@@ -1,24 +1,36 @@
-package accesslog
+// Package stamp reads the times in logs, in the many ways that they are written.
+package stamp
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math/big"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+
 	"time"
+
+	"ratelimit/loadgen/accesslog/internal/lines"
 )
 
 const (
-	second = 1_000_000 // microseconds
+	// Second is in microseconds, as all times here are.
+	Second = 1_000_000
 	// lastTime is the year 2100: far enough for any log, and near enough for
 	// the arithmetic of Redis and of time.Duration.
-	lastTime = 4_102_444_800 * second
+	lastTime = 4_102_444_800 * Second
 )
 
-// clock reads one file's time stamps, into microseconds since the Unix epoch.
-type clock struct {
+// ErrNoTime is an empty stamp.
+var ErrNoTime = errors.New("it has no time")
+
+// Clock reads one file's time stamps, into microseconds since the Unix epoch.
+type Clock struct {
+	// Unit is that of numbers. If it is 0, their size tells.
+	Unit time.Duration
 	// numericDay is the layout of a date such as 13/03/2024, if the file shows it.
 	numericDay string
 	layout     string // the one that fitted last
@@ -29,29 +41,35 @@ type clock struct {
 
 const accessStamp = "02/Jan/2006:15:04:05 -0700"
 
-func (c *clock) parse(text []byte) (int64, error) {
+// Parse reads one stamp.
+func (c *Clock) Parse(text []byte) (int64, error) {
 	const secondsAt = len("02/Jan/2006:15:04:")
 	access := len(text) == len(accessStamp) && text[2] == '/' && text[11] == ':' && text[secondsAt+2] == ' '
 	var seconds int64
 	if access {
 		tens, ones := text[secondsAt]-'0', text[secondsAt+1]-'0'
-		seconds, access = int64(10*tens+ones)*second, tens < 6 && ones < 10
+		seconds, access = int64(10*tens+ones)*Second, tens < 6 && ones < 10
 	}
-	if access && string(text[:secondsAt]) == string(c.minuteStamp[:secondsAt]) && string(text[secondsAt+2:]) == string(c.minuteStamp[secondsAt+2:]) {
+	if access && string(text[:secondsAt]) == string(c.minuteStamp[:secondsAt]) &&
+		string(text[secondsAt+2:]) == string(c.minuteStamp[secondsAt+2:]) {
 		return c.minute + seconds, nil
 	}
 
-	at, ok := parseEpoch(text)
+	at, ok := parseNumber(text, c.Unit)
 	if !ok {
 		at, ok = c.parseWritten(string(text))
 	}
 	switch {
 	case len(text) == 0:
-		return 0, errNoTime
+		return 0, ErrNoTime
 	case !ok && roundedNumber.Match(text):
-		return 0, fmt.Errorf("the time %.40q has lost its digits, as a spreadsheet rounds them; export it as a whole number", text)
+		return 0, fmt.Errorf("the time %.40q has lost its digits, as a spreadsheet rounds them; "+
+			"export it as a whole number", text)
 	case !ok:
-		return 0, fmt.Errorf("the time %s is in no known form; write it as 2024-03-01T10:00:00Z", quoted(text))
+		return 0, fmt.Errorf("the time %s is in no known form; write it as 2024-03-01T10:00:00Z",
+			lines.Quoted(text))
+	case at >= lastTime && c.Unit == 0 && IsNumber(text):
+		return 0, fmt.Errorf("the time %.40q is not between 1970 and 2100; if it is an offset, give its --time-unit", text)
 	case at < 0 || at >= lastTime:
 		return 0, fmt.Errorf("the time %.40q is not between 1970 and 2100", text)
 	}
@@ -68,7 +86,9 @@ var (
 
 // parseEpoch reads seconds, milliseconds, microseconds or nanoseconds. The
 // number of digits tells which, for any time since 1973.
-func parseEpoch(text []byte) (int64, bool) {
+func parseEpoch(text []byte) (int64, bool) { return parseNumber(text, 0) }
+
+func parseNumber(text []byte, unit time.Duration) (int64, bool) {
 	digits := 0
 	for digits < len(text) && text[digits]-'0' < 10 {
 		digits++
@@ -77,7 +97,7 @@ func parseEpoch(text []byte) (int64, bool) {
 		return 0, false
 	}
 	if digits <= 3 && len(text) > 8 && text[digits] != '/' && groupedNumber.Match(text) {
-		return parseEpoch(digitsOf(text))
+		return parseNumber(DigitsOf(text), unit)
 	}
 	whole, err := strconv.ParseInt(string(text[:digits]), 10, 64)
 	if err != nil || (digits < len(text) && text[digits] != '.' && text[digits] != ',') {
@@ -85,14 +105,17 @@ func parseEpoch(text []byte) (int64, bool) {
 	}
 	scale := int64(1)
 	switch {
+	case unit == time.Nanosecond || (unit == 0 && whole >= 1e17):
+		whole /= 1000
+	case unit != 0:
+		scale = unit.Microseconds()
+		whole = min(whole, lastTime/scale) // which is refused, and cannot overflow
 	case whole < 1e11:
-		scale = second
+		scale = Second
 	case whole < 1e13:
 		scale = 1000
 	case whole < 1e14:
 		return 0, false // 20240301100000, if anything
-	case whole >= 1e17:
-		whole /= 1000
 	}
 	at := whole * scale
 	for _, digit := range text[min(digits+1, len(text)):] {
@@ -105,8 +128,8 @@ func parseEpoch(text []byte) (int64, bool) {
 	return at, true
 }
 
-// withoutExponent writes 1.7092872e9 out, without passing through a float.
-func withoutExponent(number []byte) []byte {
+// WithoutExponent writes 1.7092872e9 out, without passing through a float.
+func WithoutExponent(number []byte) []byte {
 	if bytes.ContainsAny(number, "eE") && roundedNumber.Match(number) {
 		if n, ok := new(big.Rat).SetString(strings.Replace(string(number), ",", ".", 1)); ok {
 			return []byte(strings.TrimSuffix(n.FloatString(6), ".000000"))
@@ -120,14 +143,18 @@ var (
 		"2006-1-2", "2/Jan/2006", "2006/1/2", "2006.1.2", "2 Jan 2006", "2-Jan-2006", "2-Jan-06", "2 January 2006",
 		"Jan 2, 2006", "Jan 2 2006", "January 2, 2006", "Mon, 2 Jan 2006",
 	}
-	instantLayouts = append(layoutsOf(dayLayouts...), "20060102150405", "20060102T150405Z0700", "20060102T150405", time.ANSIC)
+	instantLayouts = append(layoutsOf(dayLayouts...),
+		"20060102150405", "20060102T150405Z0700", "20060102T150405", time.ANSIC)
 )
 
 // layoutsOf adds every way of writing a time and a zone to each way of writing a
 // day. Named zones but UTC are left out, since their abbreviations are not unique.
 func layoutsOf(days ...string) (layouts []string) {
 	for _, day := range days {
-		for _, hour := range []string{"T15:04:05", " 15:04:05", ":15:04:05", ", 15:04:05", " 3:04:05 PM", ", 3:04:05 PM", "T15:04", " 15:04", " 3:04 PM"} {
+		for _, hour := range []string{
+			"T15:04:05", " 15:04:05", ":15:04:05", ", 15:04:05",
+			" 3:04:05 PM", ", 3:04:05 PM", "T15:04", " 15:04", " 3:04 PM",
+		} {
 			for _, zone := range []string{"Z07:00", "", " Z0700", "Z0700", " Z07:00", "Z07", " Z0700 MST", " UTC", " GMT"} {
 				layouts = append(layouts, day+hour+zone)
 			}
@@ -138,7 +165,7 @@ func layoutsOf(days ...string) (layouts []string) {
 
 var hasClock = regexp.MustCompile(`\d:\d\d|^\d{8}T?\d{6}`)
 
-func (c *clock) parseWritten(text string) (int64, bool) {
+func (c *Clock) parseWritten(text string) (int64, bool) {
 	if t, err := time.Parse(c.layout, text); err == nil && c.layout != "" {
 		return t.UnixMicro(), true
 	}
@@ -161,8 +188,8 @@ func (c *clock) parseWritten(text string) (int64, bool) {
 
 var numericDay = regexp.MustCompile(`^(\d\d?)([/.-])(\d\d?)[/.-](\d{4}|\d\d)\b`)
 
-// learnOrder tells day from month by a value that can be read one way only.
-func (c *clock) learnOrder(values [][]byte) error {
+// LearnOrder tells day from month by a value that can be read one way only.
+func (c *Clock) LearnOrder(values [][]byte) error {
 	var example []byte
 	var dayFirst, monthFirst bool
 	numeric, separator := 0, ""
@@ -182,35 +209,26 @@ func (c *clock) learnOrder(values [][]byte) error {
 	case monthFirst && !dayFirst:
 		c.numericDay = "1" + separator + "2" + separator
 	case 2*numeric > len(values):
-		return fmt.Errorf("the date %.40q is ambiguous: day or month could come first; save dates as 2024-03-01", example)
+		return fmt.Errorf("the date %.40q is ambiguous: day or month could come first; "+
+			"save dates as 2024-03-01", example)
 	}
 	return nil
 }
 
-var (
-	timeOfDay  = regexp.MustCompile(`(?i)^\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m|z|[+-][\d:]+)?$`)
-	dayAndHour = regexp.MustCompile(`^(\d{4}[/.-]\d\d?[/.-]\d\d?|\d\d?[/. -](\d\d?|[A-Za-z]{3,9})[/. -]\d{2,4}|([A-Za-z]{3,9},? +){1,2}\d\d?\b.*?)[Tt:, ]+\d\d?:\d\d`)
-	dayAlone   = regexp.MustCompile(`^(\d{4}[/.-]\d\d?[/.-]\d\d?|\d\d?[/. -](\d\d?|[A-Za-z]{3,9})[/. -]\d{2,4}|[A-Za-z]{3,9} \d\d?,? \d{4})( 00:00:00)?$`)
-)
-
-// These judge a value by its shape, to find the column of times.
-
-func isDay(text []byte) bool { return dayAlone.Match(text) }
-
-func isWrittenInstant(text []byte) bool { return dayAndHour.Match(text) && !isDay(text) }
-
-func isInstant(text []byte) bool {
-	at, ok := parseEpoch(text)
-	return (ok && at < lastTime && !isSmallNumber(text)) || isWrittenInstant(text)
+// DigitsOf drops all but the digits.
+func DigitsOf(text []byte) []byte {
+	return slices.DeleteFunc(bytes.Clone(text), func(c byte) bool { return c < '0' || c > '9' })
 }
 
-func isSmallNumber(text []byte) bool {
-	at, ok := parseEpoch(text)
-	return ok && at < 1e8*second
-}
-
-// isDayNumber is true of the numbers by which spreadsheets store the years 1995 to 2050.
-func isDayNumber(text []byte) bool {
-	at, ok := parseEpoch(text)
-	return ok && at > 34_700*second && at < 55_000*second
+// Duration reads a number of units, or a time with its own unit such as 1.5ms, into microseconds.
+func Duration(text []byte, unit time.Duration) (int64, bool) {
+	const longest = 24 * time.Hour // more is a field of another meaning
+	n, err := strconv.ParseFloat(string(text), 64)
+	micros := n * float64(unit) / 1000
+	if err != nil {
+		var d time.Duration
+		d, err = time.ParseDuration(string(text))
+		micros = float64(d.Microseconds())
+	}
+	return int64(micros + 0.5), err == nil && micros >= 0 && micros < float64(longest.Microseconds())
 }

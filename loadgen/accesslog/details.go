@@ -1,0 +1,89 @@
+package accesslog
+
+import "ratelimit/loadgen/accesslog/internal/layout"
+
+// Keep says what to keep of each request, for rules to match on.
+type Keep struct {
+	Address, Method, Host, Path bool
+	Headers                     []string
+	// These say where the log has them, if the usual names do not. HeaderFields
+	// is by the names in Headers, and its fields may be sums such as "A+B".
+	MethodField, HostField, PathField string
+	HeaderFields                      map[string]string
+}
+
+func (k *Keep) details() (all []layout.Detail) {
+	if k == nil {
+		return nil
+	}
+	add := func(keep bool, kind layout.DetailKind, field string) {
+		if keep {
+			all = append(all, layout.Detail{Kind: kind, Field: field})
+		}
+	}
+	add(k.Address, layout.Address, "")
+	add(k.Method, layout.Method, k.MethodField)
+	add(k.Host, layout.Host, k.HostField)
+	add(k.Path, layout.Path, k.PathField)
+	for _, name := range k.Headers {
+		all = append(all, layout.Detail{Kind: layout.Header, Header: name, Field: k.HeaderFields[name]})
+	}
+	return all
+}
+
+// Details is what was kept of one request. What was not kept, or not logged, is empty.
+type Details struct {
+	Address, Method, Host string
+	// Path has no query.
+	Path string
+	// Headers are in the order of Keep's.
+	Headers []string
+}
+
+// detailTable has a row for each request: its cost, and the number of each detail's value.
+type detailTable struct {
+	kept   []layout.Detail
+	values [][]string // by detail
+	// The rows are in blocks, so that growing never copies them.
+	blocks [][]uint32
+	rows   uint32
+}
+
+const blockRows = 1 << 14
+
+func (t *detailTable) add(row []uint32) (number uint32) {
+	if t.rows%blockRows == 0 {
+		t.blocks = append(t.blocks, make([]uint32, 0, blockRows*len(row)))
+	}
+	last := &t.blocks[len(t.blocks)-1]
+	*last = append(*last, row...)
+	t.rows++
+	return t.rows - 1
+}
+
+func (t *detailTable) row(number uint32) []uint32 {
+	width := 1 + len(t.kept)
+	return t.blocks[number/blockRows][int(number%blockRows)*width:][:width]
+}
+
+// Details fills d with what was kept of a request.
+func (l *Log) Details(r Request, d *Details) {
+	*d = Details{Headers: d.Headers[:0]}
+	if l.details.kept == nil {
+		return
+	}
+	for i, number := range l.details.row(r.extra)[1:] {
+		switch value := l.details.values[i][number]; l.details.kept[i].Kind {
+		case layout.Address:
+			d.Address = value
+		case layout.Method:
+			d.Method = value
+		case layout.Host:
+			d.Host = value
+		case layout.Path:
+			d.Path = value
+		case layout.Header:
+			d.Headers = append(d.Headers, value)
+		}
+	}
+}

@@ -1,0 +1,112 @@
+package layout
+
+import (
+	"bytes"
+	"strconv"
+
+	"ratelimit/loadgen/accesslog/internal/record"
+)
+
+// DetailKind is something of a request that rules can match on.
+type DetailKind uint8
+
+// The kinds.
+const (
+	Address DetailKind = iota
+	Method
+	Host
+	Path
+	Header
+)
+
+// Detail is something to keep of each request. Field, if set, says where it is.
+type Detail struct {
+	Kind          DetailKind
+	Header, Field string
+}
+
+// detail is a Detail as one file has it.
+type detail struct {
+	source
+	kind   DetailKind
+	buffer []byte
+}
+
+func (c *chooser) detail(d Detail) (source, error) {
+	if d.Kind == Header {
+		if d.Field != "" {
+			return c.sum("header-field", d.Field)
+		}
+		if s := c.header(d.Header); s.fields != nil {
+			return s, nil
+		}
+		return source{}, fieldErrorf("no field holds the header %s; name one of %s with --header-field %[1]s=FIELD",
+			d.Header, c.listAll())
+	}
+	what := map[DetailKind]struct {
+		noun, role string
+		part       func([]byte) []byte
+	}{Method: {"method", "method", methodIn}, Host: {"host", "vhost", hostIn}, Path: {"path", "path", pathIn}}[d.Kind]
+	s := c.role(what.role)
+	if d.Field != "" {
+		var err error
+		if s, err = c.named(what.noun+"-field", d.Field); err != nil {
+			return s, err
+		}
+	}
+	if s.fields == nil {
+		return s, fieldErrorf("no field holds the %s; name one of %s with --%[1]s-field", what.noun, c.listAll())
+	}
+	s.part = what.part
+	return s, nil
+}
+
+func (l *Layout) chooseDetails(c *chooser, wanted []Detail) (err error) {
+	for _, d := range wanted {
+		chosen := detail{kind: d.Kind}
+		if d.Kind != Address {
+			chosen.source, err = c.detail(d)
+		}
+		if err != nil {
+			return err
+		}
+		l.details = append(l.details, chosen)
+	}
+	return nil
+}
+
+// readDetails fills in the loaded line's, where a missing one is empty.
+func (l *Layout) readDetails(e *Entry) {
+	e.Details = e.Details[:0]
+	for i := range l.details {
+		d := &l.details[i]
+		var value []byte
+		switch {
+		case d.kind == Address && l.Fields.KeyIsAddress:
+			value = e.Key
+		case d.kind == Address:
+			value = plainAddress(l.client(), &d.buffer)
+		case len(d.fields) > 1:
+			if total, err := l.sum(d.source); err == nil {
+				d.buffer = strconv.AppendInt(d.buffer[:0], total, 10)
+				value = d.buffer
+			}
+		default:
+			value = l.decoded(l.get(d.source), d.kind)
+		}
+		if record.Missing(value) {
+			value = nil
+		}
+		e.Details = append(e.Details, value)
+	}
+}
+
+func (l *Layout) decoded(value []byte, kind DetailKind) []byte {
+	if l.format.kind == textSyntax {
+		return unescaped(value)
+	}
+	if l.format.spaces != "" && kind == Header {
+		return bytes.ReplaceAll(value, []byte(l.format.spaces), []byte(" "))
+	}
+	return value
+}

@@ -1,0 +1,260 @@
+package layout
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"ratelimit/loadgen/accesslog/internal/lines"
+	"ratelimit/loadgen/accesslog/internal/record"
+	"ratelimit/loadgen/accesslog/internal/stamp"
+)
+
+// Layout is how to get requests from the lines of one file.
+type Layout struct {
+	Fields Fields
+	// Wrappers names what is taken off each line, the outermost first.
+	Wrappers []string
+	// NumericTimes is whether the times are numbers, and not dates.
+	NumericTimes bool
+	Warnings     []string
+	// StandIn names a field that has given the client where its own was empty.
+	StandIn string
+
+	format     format
+	unwrappers []lines.Unwrapper
+	record     record.Record
+	table      *record.Table // the record again, if it is one
+	// held is a row of the table that is waiting for its closing quote.
+	held lines.Line
+
+	// date is set where the day and the time of day are separate fields.
+	date, time, duration int
+	durationUnit         time.Duration
+	wholeSeconds         bool
+	clock                stamp.Clock
+
+	key, address, cost source
+	keyIsClient        bool
+	// others are further fields that may have the client's address.
+	others  []source
+	watch   *keyWatch
+	details []detail
+
+	stampBuffer, keyBuffer []byte
+}
+
+// Fields is accesslog.Fields, where it is explained.
+type Fields struct {
+	Time, Key        string
+	KeyIsAddress     bool
+	Format, Duration string
+}
+
+// Entry is a request. Its slices are valid until the next line is parsed.
+type Entry struct {
+	At, Cost int64
+	Key      []byte
+	// Keyless is whether the key's own field was empty.
+	Keyless bool
+	Details [][]byte
+}
+
+var (
+	errNoClient    = errors.New("it has no client")
+	errNoTimeField = errors.New("no field holds a time")
+	errTooLong     = errors.New("it is over 1 MiB")
+
+	// ErrNoRequest is a line that belongs in its file but is no request, such as a directive.
+	ErrNoRequest = record.ErrDirective
+
+	sharedKey, noKey = []byte("all"), []byte("-")
+)
+
+func newLayout(f fit, o Options) (*Layout, error) {
+	l := &Layout{format: f.format, record: f.record, clock: stamp.Clock{Unit: o.TimeUnit}}
+	l.Fields.Format = f.name
+	l.table, _ = f.record.(*record.Table)
+	for _, w := range f.wrappers {
+		l.unwrappers = append(l.unwrappers, lines.Unwrapper{Wrapper: w})
+		l.Wrappers = append(l.Wrappers, w.Name)
+	}
+	c := &chooser{sampleColumns(f.record, f.sample), f.format}
+	err := l.chooseTime(c, o.TimeField)
+	if errors.Is(err, errNoTimeField) {
+		if l.table != nil && (len(c.names) == 1 || !l.table.Regular) {
+			return nil, errNoTable
+		}
+		return nil, fmt.Errorf("%w; name one of %s with --time-field", err, c.listAll())
+	}
+	if err == nil && o.CostField != "" {
+		l.cost, err = c.sum("cost-field", o.CostField)
+	}
+	if err == nil {
+		err = l.chooseClient(c, o.KeyField)
+	}
+	if err == nil {
+		err = l.chooseDetails(c, o.Details)
+	}
+	return l, err
+}
+
+// Take calls use with each whole line that l ends, without its wrappers.
+func (l *Layout) Take(line lines.Line, use func(lines.Line)) {
+	for i := range l.unwrappers {
+		var whole bool
+		if line, whole = l.unwrappers[i].Unwrap(line); !whole {
+			return
+		}
+	}
+	if l.table != nil {
+		l.takeRow(line, use)
+	} else {
+		use(line)
+	}
+}
+
+// takeRow joins rows: a quoted cell may hold line breaks. A line with an open
+// quote waits for the rest, unless a whole request follows instead.
+func (l *Layout) takeRow(line lines.Line, use func(lines.Line)) {
+	if l.held.Text != nil {
+		if l.parseTime(line, new(Entry)) != nil && !line.TooLong && len(l.held.Text)+len(line.Text) <= lines.MaxLength {
+			l.held.Text = append(append(l.held.Text, '\n'), line.Text...)
+			if bytes.Count(line.Text, []byte(`"`))%2 == 1 {
+				l.Finish(use)
+			}
+			return
+		}
+		l.Finish(use)
+	}
+	if l.table.LeavesQuoteOpen(line.Text) {
+		l.held = lines.Line{Text: bytes.Clone(line.Text), Number: line.Number}
+	} else {
+		use(line)
+	}
+}
+
+// Finish calls use with a row that is still waiting for its end.
+func (l *Layout) Finish(use func(lines.Line)) {
+	if l.held.Text != nil {
+		use(l.held)
+		l.held = lines.Line{}
+	}
+}
+
+// Parse reads a request into e.
+func (l *Layout) Parse(line lines.Line, e *Entry) (err error) {
+	if err := l.parseTime(line, e); err != nil {
+		return err
+	}
+	e.Cost = 1
+	if l.cost.fields != nil {
+		if e.Cost, err = l.sum(l.cost); err != nil {
+			return err
+		}
+	}
+	if err := l.parseKey(e); err != nil {
+		return err
+	}
+	if l.details != nil {
+		l.readDetails(e)
+	}
+	return nil
+}
+
+func (l *Layout) parseTime(line lines.Line, e *Entry) (err error) {
+	if line.TooLong {
+		return errTooLong
+	}
+	if err := l.record.Load(line.Text); err != nil {
+		return err
+	}
+	text := l.record.Get(l.time)
+	if l.date != absent {
+		day, _, _ := bytes.Cut(l.record.Get(l.date), []byte(" 00:00:00")) // as a spreadsheet may write a day
+		l.stampBuffer = append(append(append(l.stampBuffer[:0], day...), ' '), text...)
+		text = l.stampBuffer
+	}
+	if e.At, err = l.clock.Parse(text); err != nil || l.duration == absent {
+		return err
+	}
+	if took, known := stamp.Duration(l.record.Get(l.duration), l.durationUnit); known {
+		if l.wholeSeconds {
+			// The end was anywhere in its second, so the start is known no better.
+			took = (took + stamp.Second/2) / stamp.Second * stamp.Second
+		}
+		e.At = max(0, e.At-took)
+	}
+	return nil
+}
+
+func (l *Layout) parseKey(e *Entry) error {
+	e.Keyless = false
+	if l.key.fields == nil {
+		e.Key = sharedKey
+		return nil
+	}
+	isAddress := l.Fields.KeyIsAddress
+	if e.Key = l.get(l.key); record.Missing(e.Key) {
+		e.Key, isAddress = l.client(), true
+		if e.Key == nil && l.address.fields != nil { // a server's other messages share its JSON log
+			return errNoClient
+		}
+		e.Keyless = !l.keyIsClient || record.Missing(e.Key)
+		if record.Missing(e.Key) {
+			e.Key = noKey
+		}
+	}
+	if isAddress {
+		e.Key = plainAddress(e.Key, &l.keyBuffer)
+	}
+	if l.watch != nil {
+		l.watchKey(e.Key)
+	}
+	return nil
+}
+
+// client returns the address's own field, or if that is empty another that has one.
+func (l *Layout) client() []byte {
+	own := l.get(l.address)
+	if record.Missing(own) {
+		for _, other := range l.others {
+			if value := l.get(other); !record.Missing(value) {
+				l.StandIn = other.name
+				return value
+			}
+		}
+	}
+	return own
+}
+
+func (l *Layout) get(s source) []byte {
+	if s.fields == nil {
+		return nil
+	}
+	value := l.record.Get(s.fields[0])
+	if s.part != nil {
+		return s.part(value)
+	}
+	return value
+}
+
+// sum adds a source's fields. One that is empty counts as 0, unless all are.
+func (l *Layout) sum(s source) (total int64, err error) {
+	empty := 0
+	for _, field := range s.fields {
+		text := l.record.Get(field)
+		if len(text) == 0 && empty < len(s.fields)-1 {
+			empty++
+			continue
+		}
+		n, err := parseCost(text)
+		if err != nil {
+			return 0, err
+		}
+		total += min(n, math.MaxInt64-total)
+	}
+	return total, nil
+}

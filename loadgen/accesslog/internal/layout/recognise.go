@@ -1,0 +1,212 @@
+// Package layout recognises a log's format, finds the fields that a replay needs
+// in it, and reads a request from each line.
+package layout
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"ratelimit/loadgen/accesslog/internal/lines"
+	"ratelimit/loadgen/accesslog/internal/record"
+)
+
+// Options are accesslog.Options, where they are explained.
+type Options struct {
+	Format                         string
+	TimeField, KeyField, CostField string
+	TimeUnit                       time.Duration
+	// Details are what is kept of each request beside its time, key and cost.
+	Details []Detail
+}
+
+// FieldError is a file that only another flag can make readable.
+type FieldError struct{ error }
+
+func fieldErrorf(format string, args ...any) error { return &FieldError{fmt.Errorf(format, args...)} }
+
+// view is a sample with some of its wrappers taken off.
+type view struct {
+	wrappers []lines.Wrapper
+	sample   []lines.Line
+}
+
+// isDoubtful reports whether the last wrapper taken off may have been part of the lines.
+func (v view) isDoubtful() bool { return len(v.wrappers) > 0 && v.wrappers[len(v.wrappers)-1].Doubtful }
+
+// views returns the sample at each depth, the innermost first.
+func views(sample []lines.Line) []view {
+	const mostWrappers = 3 // as in Compose's output, with times, of a syslog
+	all := []view{{sample: sample}}
+	for range mostWrappers {
+		w, found := lines.FindWrapper(all[0].sample)
+		if !found {
+			break
+		}
+		inside := w.UnwrapAll(all[0].sample)
+		if len(inside) == 0 {
+			break
+		}
+		all = slices.Insert(all, 0, view{append(slices.Clone(all[0].wrappers), w), inside})
+	}
+	return all
+}
+
+// Recognise returns a file's layout, from a sample of its first lines. It also
+// returns the sample less any title and header.
+func Recognise(sample []lines.Line, o Options) (*Layout, []lines.Line, error) {
+	candidates := append(slices.Clone(formats), otherJSON, table)
+	if record.IsDefinition(o.Format) {
+		candidates = []format{defined(o.Format)}
+	} else if slices.Contains(Names(), o.Format) {
+		candidates = slices.DeleteFunc(candidates, func(f format) bool { return !f.isCalled(o.Format) })
+	}
+	if isOneDocument(sample) {
+		return nil, nil, errors.New("it is one JSON document, and not an object to a line; convert it with jq -c '.[]'")
+	}
+
+	depths := views(sample)
+	var best fit
+	for depth, v := range depths {
+		for _, f := range candidates {
+			// A wrapper's own JSON is no log of requests, but a user's format may begin as a wrapper does.
+			if f.kind != tableSyntax && (depth == 0 || depths[depth-1].isDoubtful() || record.IsDefinition(o.Format)) {
+				best = best.orBetter(f.fit(v))
+			}
+		}
+	}
+	for _, v := range depths {
+		if 2*best.loaded >= len(v.sample) || candidates[len(candidates)-1].kind != tableSyntax {
+			break
+		}
+		// A table may quote a few log lines, so its header counts for more than they do.
+		if t, rows := findTable(v.sample, o); t != nil && (best.loaded == 0 || hasTimeHeader(t)) {
+			l, err := newLayout(fit{format: table, view: view{v.wrappers, rows}, record: t}, o)
+			if !errors.Is(err, errNoTable) {
+				return l, rows, err
+			}
+		}
+		if !v.isDoubtful() {
+			break
+		}
+	}
+	if best.loaded == 0 {
+		return nil, nil, fitsNothing(depths[0].sample[0], o.Format)
+	}
+	l, err := newLayout(best, o)
+	return l, sample, err
+}
+
+// fit is how well a format fits a view.
+type fit struct {
+	format
+	view
+	record record.Record
+	// loaded counts the lines that it can read, and marked those that are clearly its own.
+	loaded, marked int
+}
+
+// orBetter prefers the earlier of two that do about as well: a few lines may be
+// cut off, or be another program's.
+func (f fit) orBetter(other fit) fit {
+	clearlyMore := func(a, b int) bool { return 10*a > 11*b }
+	if clearlyMore(other.loaded, f.loaded) || (!clearlyMore(f.loaded, other.loaded) && other.marked > 2*f.marked) {
+		return other
+	}
+	return f
+}
+
+func (f *format) fit(v view) fit {
+	result := fit{format: *f, view: v}
+	var text *record.Text
+	switch f.kind {
+	case textSyntax:
+		text = record.NewText(f.syntax, v.sample)
+		result.record = text
+	case w3cSyntax:
+		result.record = record.NewW3C(v.sample)
+	default:
+		result.record = record.NewJSON(v.sample)
+	}
+	names := result.record.Names()
+	hasAll := func(mark string) bool {
+		return !slices.ContainsFunc(strings.Fields(mark), func(name string) bool { return !slices.Contains(names, name) })
+	}
+	hasDirective := func(l lines.Line) bool { return f.directive != "" && bytes.HasPrefix(l.Text, []byte(f.directive)) }
+	marked := f.marks == nil || slices.ContainsFunc(f.marks, hasAll) || slices.ContainsFunc(v.sample, hasDirective)
+	if len(names) == 0 || !marked {
+		return fit{}
+	}
+	for _, l := range v.sample {
+		// JSON may quote a log line. Only the user's own definition takes it for text.
+		if text != nil && f.syntax.Needs != "" && bytes.HasPrefix(l.Text, []byte("{")) {
+			continue
+		}
+		if result.record.Load(l.Text) == nil {
+			result.loaded++
+			if text == nil || text.Fits(l.Text, f.mark) {
+				result.marked++
+			}
+		}
+	}
+	// The access logs' start is their own, but many logs begin as the others do.
+	if result.marked == 0 && f.name != "common" {
+		return fit{}
+	}
+	return result
+}
+
+func isOneDocument(sample []lines.Line) bool {
+	first := bytes.TrimSpace(sample[0].Text)
+	if string(first) != "[" && string(first) != "{" && !bytes.HasPrefix(first, []byte("[{")) {
+		return false
+	}
+	return 2*otherJSON.fit(view{sample: sample}).loaded <= max(0, len(sample)-2)
+}
+
+// errNoTable is text that only looked like a table.
+var errNoTable = errors.New("not a table")
+
+// notAName is what a log's line has and a header's cell has not: a clock, a request, or a long text.
+var notAName = regexp.MustCompile(`\d:\d\d:\d\d|HTTP/\d|.{100}`)
+
+// findTable returns nil unless the sample is a table with a header.
+func findTable(sample []lines.Line, o Options) (*record.Table, []lines.Line) {
+	separators := ",;\t|"
+	if o.Format == "tsv" {
+		separators = "\t"
+	}
+	t, rows := record.NewTable(sample, separators, func(name string) int {
+		switch name = record.Plain(name); {
+		case exactTime.MatchString(name) || (o.TimeField != "" && name == record.Plain(o.TimeField)):
+			return 2
+		case timeName.MatchString(name):
+			return 1
+		}
+		return 0
+	})
+	if t == nil {
+		return nil, nil
+	}
+	if !hasTimeHeader(t) && o.TimeField == "" && slices.ContainsFunc(t.Names(), notAName.MatchString) {
+		return nil, nil
+	}
+	return t, rows
+}
+
+func hasTimeHeader(t *record.Table) bool {
+	return t.Regular && slices.ContainsFunc(t.Names(), func(name string) bool { return exactTime.MatchString(record.Plain(name)) })
+}
+
+func fitsNothing(first lines.Line, format string) error {
+	what := "it is not an access log in a known format, JSON lines, or CSV with a header row that names a time column"
+	if record.IsDefinition(format) || slices.Contains(Names(), format) {
+		what = "it does not fit this --log-format"
+	}
+	return fmt.Errorf("no line is usable: %s; pass the log_format or LogFormat string from the server's config "+
+		"as --log-format; line %d is: %s", what, first.Number, lines.Shown(first.Text))
+}

@@ -1,0 +1,141 @@
+package layout
+
+import (
+	"bytes"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"strconv"
+
+	"ratelimit/loadgen/accesslog/internal/lines"
+	"ratelimit/loadgen/accesslog/internal/stamp"
+)
+
+// These three take their part from a request line or a URL, or else the value as it is.
+
+func methodIn(value []byte) []byte {
+	method, _, _ := bytes.Cut(value, []byte(" "))
+	return method
+}
+
+func hostIn(value []byte) []byte {
+	host, target := splitTarget(value)
+	if host == nil && !bytes.HasPrefix(target, []byte("/")) && len(target) == len(value) {
+		return value
+	}
+	return host
+}
+
+func pathIn(value []byte) []byte {
+	_, target := splitTarget(value)
+	path, _, _ := bytes.Cut(target, []byte("?"))
+	return path
+}
+
+func splitTarget(value []byte) (host, target []byte) {
+	target = value
+	if len(value) == 0 {
+		return nil, value
+	}
+	if _, rest, isLine := bytes.Cut(value, []byte(" ")); isLine && value[0] != '/' {
+		target, _, _ = bytes.Cut(rest, []byte(" "))
+	}
+	if len(target) == 0 || target[0] == '/' {
+		return nil, target
+	}
+	_, rest, isURL := bytes.Cut(target, []byte("://"))
+	if !isURL {
+		return nil, target
+	}
+	if end := bytes.IndexAny(rest, "/?"); end >= 0 {
+		return rest[:end], rest[end:]
+	}
+	return rest, []byte("/")
+}
+
+// unescaped undoes the \xHH and \" of a text log.
+func unescaped(value []byte) []byte {
+	if bytes.IndexByte(value, '\\') < 0 {
+		return value
+	}
+	if text, err := strconv.Unquote(`"` + string(value) + `"`); err == nil {
+		return []byte(text)
+	}
+	return value
+}
+
+// plainAddress returns the first of a list of addresses, in one spelling and without
+// its port. Anything that is no address stays as it is.
+func plainAddress(text []byte, buffer *[]byte) []byte {
+	if first, _, list := bytes.Cut(text, []byte(",")); list {
+		text = bytes.TrimRight(first, " +")
+	}
+	if bytes.IndexByte(text, ':') < 0 {
+		return text
+	}
+	address, err := netip.ParseAddr(string(bytes.Trim(text, "[]")))
+	if withPort, portErr := netip.ParseAddrPort(string(text)); portErr == nil {
+		address, err = withPort.Addr(), nil
+	}
+	for rest, more := text, true; err != nil && more; { // grep puts "FILE:" before each line
+		_, rest, more = bytes.Cut(rest, []byte(":"))
+		address, err = netip.ParseAddr(string(rest))
+	}
+	if err != nil {
+		return text
+	}
+	*buffer = address.Unmap().AppendTo((*buffer)[:0])
+	return *buffer
+}
+
+func firstOfList(value []byte) string {
+	first, _, _ := bytes.Cut(value, []byte(","))
+	return string(bytes.TrimSpace(first))
+}
+
+// onlyBareAddresses drops a value that is not an address without a port.
+func onlyBareAddresses(value []byte) []byte {
+	if _, err := netip.ParseAddr(firstOfList(value)); err != nil {
+		return nil
+	}
+	return value
+}
+
+// holdsClients tells clients' addresses from upstreams', which nginx writes with
+// their few ports. A proxy that forwards a client's port has many.
+func holdsClients(values [][]byte) bool {
+	const fewPorts = 8
+	ports := map[uint16]bool{}
+	for _, value := range values {
+		if onlyBareAddresses(value) != nil {
+			return true
+		}
+		if withPort, err := netip.ParseAddrPort(firstOfList(value)); err == nil {
+			ports[withPort.Port()] = true
+		}
+	}
+	return len(ports) > fewPorts
+}
+
+// wholeNumber allows groups of thousands and a fraction of zeros, but not
+// 1.000, which could be either.
+var wholeNumber = regexp.MustCompile(`^\+?(\d+|\d{1,3}(?:[,' \x{a0}\x{202f}]\d{3})+)(?:[.,]0{1,2}|[.,]0{4,})?$`)
+
+func parseCost(text []byte) (int64, error) {
+	if string(text) == "-" { // how access logs write no bytes
+		return 0, nil
+	}
+	if cost, err := strconv.ParseUint(string(text), 10, 63); err == nil {
+		return int64(cost), nil
+	}
+	if match := wholeNumber.FindSubmatch(stamp.WithoutExponent(text)); match != nil {
+		if cost, err := strconv.ParseInt(string(stamp.DigitsOf(match[1])), 10, 64); err == nil {
+			return cost, nil
+		}
+	}
+	if len(text) > 4 && text[len(text)-4] == '.' {
+		return 0, fmt.Errorf("the cost %s is ambiguous: its point could mark thousands or a fraction; "+
+			"write whole numbers in digits alone", lines.Quoted(text))
+	}
+	return 0, fmt.Errorf("the cost %s is not a whole number from 0 up", lines.Quoted(text))
+}

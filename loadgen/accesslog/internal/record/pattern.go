@@ -1,0 +1,262 @@
+package record
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+)
+
+// Pattern is the layout of a line of text: variables between literals.
+type Pattern struct {
+	lead      []byte
+	variables []variable
+}
+
+type variable struct {
+	name string
+	kind kind
+	// follows is the literal after it, which is empty at the pattern's end or before another variable.
+	follows []byte
+}
+
+// kind is what a variable can hold. It is what tells patterns apart, and where a value ends.
+type kind uint8
+
+const (
+	anyText kind = iota
+	quoted       // any text up to a quote that is not escaped
+	word         // no spaces, unless it brings its own quotes
+	number
+	addresses // a word, or several with commas between them
+	instant
+)
+
+// kinds are by the names that nginx gives its variables, and those in the table of formats.
+var kinds = []struct {
+	names *regexp.Regexp
+	kind  kind
+}{
+	{regexp.MustCompile(`^(time|time_local|time_iso8601|msec|time_end)$`), instant},
+	{regexp.MustCompile(`^(client|(realip_)?remote_addr|.*forwarded_for|the_real_ip)$`), addresses},
+	// nginx lists the upstreams that it tried as "a, b : c".
+	{regexp.MustCompile(`^upstream_(addr|status|\w+_time|\w+_length|bytes_\w+)$`), addresses},
+	{regexp.MustCompile(`^(status|\w*port|request_length|request_time|duration\w*|\w*bytes\w*)$`), number},
+	{regexp.MustCompile(`^(user|remote_user|request|prefix|between|captures|query|http_\w+|sent_http_\w+|cookie_\w+)$`), anyText},
+}
+
+var nginxVariable = regexp.MustCompile(`\$\{(\w+)\}|\$(\w+)`)
+
+// Compile reads a pattern in nginx's notation.
+func Compile(text string) *Pattern {
+	p := new(Pattern)
+	found := nginxVariable.FindAllStringSubmatchIndex(text, maxFields)
+	inQuotes := false
+	for i, at := range found {
+		before := []byte(text[:at[0]])
+		if i == 0 {
+			p.lead = before
+		} else {
+			before = p.variables[i-1].follows
+		}
+		inQuotes = inQuotes != (bytes.Count(before, []byte(`"`))%2 == 1)
+		end := len(text)
+		if i+1 < len(found) {
+			end = found[i+1][0]
+		}
+		v := variable{name: string(nginxVariable.ExpandString(nil, "$1$2", text, at)), follows: []byte(text[at[1]:end])}
+		v.kind = kindOf(v.name)
+		if inQuotes && bytes.HasPrefix(v.follows, []byte(`"`)) && v.kind != instant {
+			v.kind = quoted
+		}
+		p.variables = append(p.variables, v)
+	}
+	return p
+}
+
+func kindOf(name string) kind {
+	for _, k := range kinds {
+		if k.names.MatchString(name) {
+			return k.kind
+		}
+	}
+	return word
+}
+
+// Has reports whether the pattern has a variable of that name.
+func (p *Pattern) Has(name string) bool {
+	return slices.ContainsFunc(p.variables, func(v variable) bool { return v.name == name })
+}
+
+// maxGuesses bounds how often a line may go back and try a longer value.
+const maxGuesses = 100
+
+// matcher holds a pattern against a line.
+type matcher struct {
+	*Pattern
+	values [][]byte // by variable
+	// rests has, for each variable matched, what is after it and its literal.
+	rests   [][]byte
+	matched int
+	guesses int
+}
+
+// begin matches the first n variables, and reports whether they are all there.
+func (m *matcher) begin(text []byte, n int) bool {
+	rest, ok := bytes.CutPrefix(text, m.lead)
+	m.matched, m.guesses = 0, 0
+	return ok && m.match(0, n, rest)
+}
+
+// extend matches on to the first n variables, as far as the line has them.
+func (m *matcher) extend(n int) {
+	for m.matched < n && m.guesses <= maxGuesses {
+		rest := m.rests[m.matched-1]
+		if !m.match(m.matched, m.matched+1, rest) {
+			// A line that is cut off has the start of its last value.
+			if v := m.variables[m.matched]; v.kind == quoted && bytes.IndexByte(rest, '"') < 0 {
+				m.keep(m.matched, rest, nil)
+			} else if value, closed := bytes.CutSuffix(rest, bytes.TrimRight(v.follows, ` "[`)); closed && v.holds(value) {
+				m.keep(m.matched, bytes.TrimSuffix(value, []byte(`"`)), nil)
+			}
+			m.guesses = maxGuesses + 1
+		}
+	}
+}
+
+func (m *matcher) keep(i int, value, rest []byte) {
+	m.values[i], m.rests[i] = value, rest
+	m.matched = i + 1
+}
+
+// match tries each place where variable i can end, the nearest first, until those up to n fit too.
+func (m *matcher) match(i, n int, text []byte) bool {
+	if i == n {
+		return true
+	}
+	v := &m.variables[i]
+	for end := v.nextEnd(text, 0); end >= 0 && m.guesses <= maxGuesses; end = v.nextEnd(text, end+1) {
+		if value := text[:end]; v.holds(value) && !v.goesOn(text[end:]) {
+			if v.kind == word {
+				value = unquoted(value)
+			}
+			m.keep(i, value, text[end+len(v.follows):])
+			if m.match(i+1, n, m.rests[i]) {
+				return true
+			}
+			m.matched = i
+		}
+		// A longer value would have a quote or a space in it.
+		if v.kind == quoted || v.kind == number || (v.kind == word && bytes.HasPrefix(v.follows, []byte(" "))) {
+			break
+		}
+		m.guesses++
+	}
+	return false
+}
+
+// nextEnd returns the first place, from one on, at which v's value could end in text, or -1.
+func (v *variable) nextEnd(text []byte, from int) int {
+	if from == 0 && (v.kind == quoted || (v.kind == word && len(text) > 0 && text[0] == '"')) {
+		from = closingQuote(text, 0)
+		if v.kind == word {
+			from = closingQuote(text, 1) + 1
+		}
+		if from < 0 || from > len(text) || (v.kind == quoted && !bytes.HasPrefix(text[from:], v.follows)) {
+			return -1
+		}
+	}
+	if from > len(text) {
+		return -1
+	}
+	if len(v.follows) == 0 {
+		// The last variable ends with its word, so that more may follow the pattern.
+		if space := bytes.IndexByte(text[from:], ' '); space >= 0 && v.kind != anyText && v.kind != instant {
+			if v.kind == addresses && space > 0 && text[from+space-1] == ',' {
+				return v.nextEnd(text, from+space+1)
+			}
+			return from + space
+		}
+		return len(text)
+	}
+	// Literals are short, and IndexByte is much quicker than Index.
+	for {
+		i := bytes.IndexByte(text[from:], v.follows[0])
+		if i < 0 {
+			return -1
+		}
+		from += i
+		if len(v.follows) == 1 || bytes.HasPrefix(text[from:], v.follows) {
+			return from
+		}
+		from++
+	}
+}
+
+func (v *variable) holds(value []byte) bool {
+	switch v.kind {
+	case word:
+		return bytes.IndexByte(value, ' ') < 0 || value[0] == '"'
+	case number:
+		return len(bytes.Trim(value, "0123456789.+-")) == 0 && len(value) > 0
+	case addresses:
+		if bytes.IndexByte(value, ' ') < 0 {
+			return !bytes.HasSuffix(value, []byte(","))
+		}
+		return addressList.Match(value)
+	case instant:
+		const shortest = len("1710324000")
+		return len(value) >= shortest && (value[0]-'0' < 10 || startsWithAName.Match(value))
+	}
+	return true
+}
+
+// goesOn reports whether a time that only a space ends has its hour or its zone still to come.
+func (v *variable) goesOn(rest []byte) bool {
+	return v.kind == instant && len(rest) > 0 && rest[0] == ' ' && restOfATime.Match(rest)
+}
+
+var (
+	addressList     = regexp.MustCompile(`^[^ ]*[^ ,]((, +| : )[^ ]*[^ ,])+$`)
+	startsWithAName = regexp.MustCompile(`^[A-Za-z]{3,9},? [^]]*\d:\d\d`) // of a day or a month
+	restOfATime     = regexp.MustCompile(`^ ([+-]\d\d:?\d\d|\d\d:\d\d:\d\d[.,\d]*|UTC|GMT)( |$)`)
+)
+
+// closingQuote returns the first quote, from a place on, that no backslash escapes, or -1.
+func closingQuote(text []byte, from int) int {
+	for from <= len(text) {
+		i := bytes.IndexByte(text[from:], '"')
+		if i < 0 {
+			break
+		}
+		i += from
+		if backslashes := i - len(bytes.TrimRight(text[:i], `\`)); backslashes%2 == 0 {
+			return i
+		}
+		from = i + 1
+	}
+	return -1
+}
+
+func unquoted(value []byte) []byte {
+	if len(value) > 0 && value[0] == '"' {
+		return bytes.TrimSuffix(value[1:], []byte(`"`))
+	}
+	return value
+}
+
+// appendWords splits text at spaces that are not in quotes. A line that is cut off inside a quote ends it there.
+func appendWords(words [][]byte, text []byte) [][]byte {
+	for rest := bytes.TrimLeft(text, " \t"); len(rest) > 0; rest = bytes.TrimLeft(rest, " \t") {
+		end, inQuotes := 0, false
+		for ; end < len(rest) && (inQuotes || (rest[end] != ' ' && rest[end] != '\t')); end++ {
+			if rest[end] == '\\' && end+1 < len(rest) {
+				end++
+			} else if rest[end] == '"' {
+				inQuotes = !inQuotes
+			}
+		}
+		words = append(words, unquoted(rest[:end]))
+		rest = rest[end:]
+	}
+	return words
+}
