@@ -45,7 +45,7 @@ func NewMemory(p Policy, opts ...Option) (*Memory, error) {
 	if err := p.Validate(); err != nil {
 		return nil, err
 	}
-	o := options{MaxKeys: 10_000_000}
+	o := options{MaxKeys: memory.DefaultMaxKeys}
 	for _, opt := range opts {
 		opt(&o)
 	}

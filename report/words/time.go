@@ -49,6 +49,14 @@ func DurationFlag(d time.Duration) string {
 	return number + in.flag
 }
 
+// DurationInLargestUnit is DurationFlag with "1m" for "60s", as a window's name.
+func DurationInLargestUnit(d time.Duration) string {
+	if d == time.Minute {
+		return "1m"
+	}
+	return DurationFlag(d)
+}
+
 // Seconds writes a measured time, to three digits.
 func Seconds(s float64) string {
 	var in unit

@@ -26,6 +26,9 @@ func newNode(file string, n *yaml.Node) Node {
 	return Node{Place{file, n.Line}, n}
 }
 
+// Column is where on its line n begins, in characters from 1.
+func (n Node) Column() int { return n.yaml.Column }
+
 // IsList reports whether n is written as a list.
 func (n Node) IsList() bool { return n.yaml.Kind == yaml.SequenceNode }
 

@@ -31,7 +31,20 @@ type Store interface {
 	Decide(key string, now, cost int64) (algorithm.Verdict, bool)
 	// Len returns the number of keys held.
 	Len() int
+
+	// The rest is for a Group, which holds several stores' shards at once.
+	lock(sum uint64)
+	unlock(sum uint64)
+	step(key string, sum uint64, now, cost int64, mode algorithm.Mode) (v algorithm.Verdict, known bool)
+	add(key string, sum uint64, now, cost int64) (algorithm.Verdict, bool)
+	reserve() bool
+	release()
+	makeRoom(now int64) bool
+	sweepIfDue(now int64)
 }
+
+// DefaultMaxKeys takes about half a gigabyte.
+const DefaultMaxKeys = 10_000_000
 
 // Options adjust a Store.
 type Options struct {
@@ -56,13 +69,12 @@ func New(row algorithm.Row, p algorithm.Policy, o Options) Store {
 // store spreads keys over locked shards, and frees those that have gone idle.
 type store[S algorithm.State] struct {
 	rule    algorithm.Rule[S]
+	fresh   S // never charged
 	seed    maphash.Seed
 	shards  *[shardCount]shard[S]
 	maxKeys int64
 
-	clock       func() time.Time // nil for the system's
-	started     time.Time
-	startedUnix int64 // in nanoseconds
+	clock
 
 	sweepEvery int64
 	nextSweep  atomic.Int64
@@ -84,11 +96,10 @@ type shard[S algorithm.State] struct {
 func newStore[S algorithm.State](rule algorithm.Rule[S], window int64, o Options) *store[S] {
 	s := &store[S]{
 		rule: rule, seed: maphash.MakeSeed(), shards: new([shardCount]shard[S]),
-		maxKeys: int64(o.MaxKeys), clock: o.Clock, started: time.Now(),
+		maxKeys: int64(o.MaxKeys), clock: newClock(o.Clock),
 		// One round a window keeps the work per admitted request constant.
 		sweepEvery: max(window, minRound) / shardCount,
 	}
-	s.startedUnix = s.started.UnixNano()
 	s.nextSweep.Store(math.MinInt64)
 	for i := range s.shards {
 		s.shards[i].noneIdleBefore = math.MaxInt64
@@ -99,17 +110,9 @@ func newStore[S algorithm.State](rule algorithm.Rule[S], window int64, o Options
 
 func (s *store[S]) Len() int { return int(s.keys.Load()) }
 
-func (s *store[S]) now() int64 {
-	if s.clock != nil {
-		return s.clock().UnixMicro()
-	}
-	// Monotonic time alone is cheaper to read than time.Now, and never steps.
-	return (s.startedUnix + int64(time.Since(s.started))) / 1000
-}
-
 func (s *store[S]) Decide(key string, now, cost int64) (algorithm.Verdict, bool) {
 	sum := maphash.String(s.seed, key)
-	sh, hash := &s.shards[sum%shardCount], uint32(sum>>32)
+	sh, hash := s.shardOf(sum)
 
 	sh.mu.Lock()
 	if now == OwnClock {
@@ -122,11 +125,18 @@ func (s *store[S]) Decide(key string, now, cost int64) (algorithm.Verdict, bool)
 		sh.mu.Unlock()
 	} else {
 		var ok bool
-		if v, ok = s.addAndUnlock(sh, key, hash, now, cost); !ok {
+		if v, ok = s.addAndUnlock(key, sum, now, cost); !ok {
 			return v, false
 		}
 	}
 
+	if now >= s.nextSweep.Load() {
+		s.sweepIfDue(now)
+	}
+	return v, true
+}
+
+func (s *store[S]) sweepIfDue(now int64) {
 	if due := s.nextSweep.Load(); now >= due {
 		// After a quiet spell, callers catch up by one round at most.
 		next := max(due, now-s.sweepEvery*shardCount) + s.sweepEvery
@@ -134,15 +144,15 @@ func (s *store[S]) Decide(key string, now, cost int64) (algorithm.Verdict, bool)
 			s.sweepNext(now)
 		}
 	}
-	return v, true
 }
 
-// addAndUnlock decides a key that sh lacks. It reports false if there is
+// addAndUnlock decides a key that its locked shard lacks. It reports false if there is
 // no room for the key.
-func (s *store[S]) addAndUnlock(sh *shard[S], key string, hash uint32, now, cost int64) (algorithm.Verdict, bool) {
+func (s *store[S]) addAndUnlock(key string, sum uint64, now, cost int64) (algorithm.Verdict, bool) {
+	sh, hash := s.shardOf(sum)
 	defer sh.mu.Unlock()
 	if cost == 0 {
-		return s.rule.Step(new(S), now, 0, algorithm.Check), true
+		return s.rule.Step(&s.fresh, now, 0, algorithm.Check), true
 	}
 	if !s.reserve() {
 		sh.mu.Unlock()
@@ -150,7 +160,7 @@ func (s *store[S]) addAndUnlock(sh *shard[S], key string, hash uint32, now, cost
 		sh.mu.Lock()
 		if state := sh.find(key, hash); state != nil { // another caller added it meanwhile
 			if reserved {
-				s.keys.Add(-1)
+				s.release()
 			}
 			return s.rule.Step(state, now, cost, algorithm.Charge), true
 		}
@@ -158,12 +168,18 @@ func (s *store[S]) addAndUnlock(sh *shard[S], key string, hash uint32, now, cost
 			return algorithm.Verdict{}, false
 		}
 	}
+	return s.add(key, sum, now, cost)
+}
+
+// add charges a new key, for which there is a reservation, in its locked shard.
+func (s *store[S]) add(key string, sum uint64, now, cost int64) (algorithm.Verdict, bool) {
+	sh, hash := s.shardOf(sum)
 	if sh.crowded() {
 		s.sweep(sh, now)
 	}
 	state := sh.add(key, hash)
 	if state == nil {
-		s.keys.Add(-1)
+		s.release()
 		return algorithm.Verdict{}, false
 	}
 	// This may be a key that was forgotten before the clock stepped back.
@@ -173,6 +189,25 @@ func (s *store[S]) addAndUnlock(sh *shard[S], key string, hash uint32, now, cost
 	sh.noneIdleBefore = min(sh.noneIdleBefore, s.rule.FreshAt(state))
 	return v, true
 }
+
+func (s *store[S]) shardOf(sum uint64) (sh *shard[S], hash uint32) {
+	return &s.shards[sum%shardCount], uint32(sum >> 32)
+}
+
+func (s *store[S]) lock(sum uint64) { s.shards[sum%shardCount].mu.Lock() }
+
+func (s *store[S]) unlock(sum uint64) { s.shards[sum%shardCount].mu.Unlock() }
+
+// step decides a key in its locked shard. One that is not there is only checked.
+func (s *store[S]) step(key string, sum uint64, now, cost int64, mode algorithm.Mode) (algorithm.Verdict, bool) {
+	sh, hash := s.shardOf(sum)
+	if state := sh.find(key, hash); state != nil {
+		return s.rule.Step(state, now, cost, mode), true
+	}
+	return s.rule.Step(&s.fresh, now, cost, algorithm.Check), false
+}
+
+func (s *store[S]) release() { s.keys.Add(-1) }
 
 func (s *store[S]) reserve() bool {
 	for {

@@ -1,0 +1,157 @@
+package memory
+
+import (
+	"hash/maphash"
+	"sync"
+	"sync/atomic"
+
+	"ratelimit/limiters/internal/algorithm"
+)
+
+// Group decides the keys of several policies together: it charges all, or none.
+type Group struct {
+	clock
+	options Options
+	seed    maphash.Seed
+	parts   atomic.Int64
+}
+
+// NewGroup returns a Group with no parts.
+func NewGroup(o Options) *Group {
+	return &Group{clock: newClock(o.Clock), options: o, seed: maphash.MakeSeed()}
+}
+
+// Part is one policy's keys in a Group. It takes no memory until it is first asked.
+type Part struct {
+	// rank orders the parts' locks, so that no two callers can each wait for the other.
+	rank   int64
+	open   func() Store
+	opened atomic.Pointer[Store]
+}
+
+// NewPart returns a Part with no keys.
+func (g *Group) NewPart(row algorithm.Row, p algorithm.Policy) *Part {
+	return &Part{rank: g.parts.Add(1), open: sync.OnceValue(func() Store { return New(row, p, g.options) })}
+}
+
+func (p *Part) store() Store {
+	if s := p.opened.Load(); s != nil {
+		return *s
+	}
+	p.opened.Store(new(p.open()))
+	return p.open()
+}
+
+// Len returns the number of keys held.
+func (p *Part) Len() int {
+	if s := p.opened.Load(); s != nil {
+		return (*s).Len()
+	}
+	return 0
+}
+
+// Ask is a request to one Part. No two in one call may have the same.
+type Ask struct {
+	Part    *Part
+	Key     string
+	Cost    int64
+	Verdict algorithm.Verdict
+
+	store           Store
+	sum             uint64
+	known, reserved bool
+}
+
+// Decide fills in the verdicts, and returns the time that it decided for. It
+// reports false, and charges nothing, if a part has no room for a new key.
+func (g *Group) Decide(asks []Ask, now int64) (int64, bool) {
+	for i := range asks {
+		a := &asks[i]
+		a.store = a.Part.store()
+		if i > 0 && a.Key == asks[i-1].Key {
+			a.sum = asks[i-1].sum
+		} else {
+			a.sum = maphash.String(g.seed, a.Key)
+		}
+	}
+	for {
+		lockInOrder(asks)
+		at := now
+		if now == OwnClock {
+			// Read under the locks, so that a key sees its callers' times in order.
+			at = g.now()
+		}
+		full := decideLocked(asks, at)
+		for i := range asks {
+			asks[i].store.unlock(asks[i].sum)
+		}
+		// Making room locks other shards, so it must wait until these are free.
+		if full != nil && full.store.makeRoom(at) {
+			full.reserved = true
+			continue
+		}
+		for i := range asks {
+			if asks[i].reserved {
+				asks[i].store.release()
+			}
+			asks[i].store.sweepIfDue(at)
+		}
+		return at, full == nil
+	}
+}
+
+func lockInOrder(asks []Ask) {
+	var last int64
+	for range asks {
+		next := -1
+		for i := range asks {
+			if rank := asks[i].Part.rank; rank > last && (next < 0 || rank < asks[next].Part.rank) {
+				next = i
+			}
+		}
+		asks[next].store.lock(asks[next].sum)
+		last = asks[next].Part.rank
+	}
+}
+
+// decideLocked returns the ask whose new key has no room, if any.
+func decideLocked(asks []Ask, now int64) (full *Ask) {
+	allowed, allKnown := true, true
+	for i := range asks {
+		a := &asks[i]
+		// If all before it fit, the last one's own answer settles the matter.
+		mode := algorithm.Mode(i == len(asks)-1 && allowed && allKnown)
+		a.Verdict, a.known = a.store.step(a.Key, a.sum, now, a.Cost, mode)
+		allowed = allowed && a.Verdict.Allowed
+		allKnown = allKnown && a.known
+	}
+	if !allowed {
+		for i := range asks {
+			if a := &asks[i]; a.Verdict.Allowed {
+				a.Verdict, _ = a.store.step(a.Key, a.sum, now, 0, algorithm.Check)
+				a.Verdict.Allowed, a.Verdict.Wait = true, 0
+			}
+		}
+		return nil
+	}
+	if allKnown {
+		asks = asks[:len(asks)-1]
+	}
+	for i := range asks {
+		if a := &asks[i]; !a.known && a.Cost > 0 && !a.reserved {
+			if a.reserved = a.store.reserve(); !a.reserved {
+				return a
+			}
+		}
+	}
+	for i := range asks {
+		switch a := &asks[i]; {
+		case a.known:
+			a.store.step(a.Key, a.sum, now, a.Cost, algorithm.Charge)
+		case a.Cost > 0:
+			a.store.add(a.Key, a.sum, now, a.Cost)
+			a.reserved = false
+		}
+	}
+	return nil
+}

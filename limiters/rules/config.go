@@ -1,0 +1,105 @@
+// Package rules says what a whole API allows: which requests meet which limits,
+// by route, client and plan. A request is admitted only if all of its limits
+// admit it, and only then are they charged.
+//
+// Load reads a rules file, and New takes the same in code. A Limiter enforces
+// the Set, and httplimit.Rules puts that before an HTTP handler.
+package rules
+
+import (
+	"net/netip"
+	"strings"
+
+	"ratelimit/limiters"
+	"ratelimit/scenarios/typed"
+)
+
+// The stated limits of a rules file.
+const (
+	MaxFileSize         = 1 << 20
+	MaxRules            = 1000
+	MaxLimitsPerRequest = 16
+)
+
+// Config is a rules file's content.
+type Config struct {
+	// A request that matches any of Exempt meets no limit.
+	Exempt []Match
+	Rules  []Rule
+}
+
+// Rule puts limits on some requests.
+type Rule struct {
+	Name string
+	// It takes the requests that fit Match, and none of Unless. An empty Match fits all.
+	Match  Match
+	Unless []Match
+	Key    Key
+	Limits []Limit
+
+	place typed.Place
+}
+
+// Match describes requests. All that it names must hold, and a list means any of
+// its values. In a path, a host or a header's value, "*" stands for any text.
+type Match struct {
+	// Path is matched as a back end would route it: decoded, cleaned, in any
+	// letter case, and with or without a final slash.
+	Path   []string
+	Method []string
+	// Host is matched without its port, in any letter case.
+	Host    []string
+	Address []netip.Prefix
+	// Header is matched on a header's first value, in its own case.
+	Header map[string][]string
+
+	place typed.Place
+}
+
+func (m Match) isEmpty() bool {
+	return len(m.Path)+len(m.Method)+len(m.Host)+len(m.Address)+len(m.Header) == 0
+}
+
+// Key says who is limited. The zero value is ByAddress.
+type Key string
+
+const (
+	// ByAddress limits each IPv4 address or IPv6 /64.
+	ByAddress Key = "ip"
+	// Global limits all clients as one.
+	Global Key = "global"
+
+	headerPrefix = "header:"
+)
+
+// ByHeader limits each value of a header. A request without it is keyed by its address.
+func ByHeader(name string) Key { return Key(headerPrefix + name) }
+
+// Header returns the name of the header that k goes by, or "".
+func (k Key) Header() string {
+	if name, ok := strings.CutPrefix(string(k), headerPrefix); ok {
+		return name
+	}
+	return ""
+}
+
+// Auto stands for a limit that "ratelimit tune" is yet to find. New refuses it.
+const Auto = -1
+
+// Limit is one policy of a rule.
+type Limit struct {
+	// Name tells it from the rule's other limits. The default is its window.
+	Name string
+	// Policy without an Algorithm is a token bucket.
+	Policy limiters.Policy
+	// Cost is charged for each request; 0 is 1. With CostHeader it is that
+	// header's value instead, or 1 if that is not a whole number above 0.
+	Cost       int64
+	CostHeader string
+
+	place typed.Place
+	// autoAt is where "auto" is written.
+	autoAt position
+}
+
+type position struct{ line, column int }

@@ -1,0 +1,62 @@
+package rules
+
+import (
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// Example returns a request that meets a rule's limits, and as few others as it
+// can find a way to. It reports false if it finds none, as when an exemption
+// covers the whole rule. What the rule leaves open may be empty.
+func (s *Set) Example(rule int) (best Request, found bool) {
+	const variants = 60 // enough to cross a few paths with a few methods
+	var o Outcome
+	fewest := 0
+	for variant := range variants {
+		r := example(s.config.Rules[rule].Match, variant)
+		s.Match(&r, &o)
+		meets := slices.ContainsFunc(o.Limits, func(a Applied) bool { return a.Limit.Rule == rule })
+		if meets && (!found || len(o.Limits) < fewest) {
+			best, found, fewest = r, true, len(o.Limits)
+		}
+	}
+	return best, found
+}
+
+// example returns one of the requests that fit m. Variant 0 is the plainest.
+func example(m Match, variant int) Request {
+	// The lists' lengths share no factor, so that the variants cross them.
+	filler := []string{"x", "example/1", "z.y"}[variant%3]
+	pick := func(values []string, otherwise ...string) string {
+		if len(values) == 0 {
+			values = otherwise
+		}
+		return strings.ReplaceAll(values[variant%len(values)], "*", filler)
+	}
+	r := Request{
+		Method: strings.ToUpper(pick(m.Method, "GET", "GET", "POST", "PUT", "DELETE")),
+		Path:   pick(m.Path, "/", "/*", "/*/*", "/other"),
+		Header: http.Header{},
+	}
+	if !strings.HasPrefix(r.Path, "/") {
+		r.Path = "/" + r.Path
+	}
+	filler = "x"
+	r.Host = pick(m.Host, "")
+	for name, values := range m.Header {
+		r.Header.Set(name, pick(values))
+	}
+	if len(m.Address) > 0 {
+		r.Address = firstHost(m.Address[variant%len(m.Address)])
+	}
+	return r
+}
+
+func firstHost(p netip.Prefix) netip.Addr {
+	if next := p.Masked().Addr().Next(); p.Contains(next) {
+		return next
+	}
+	return p.Addr()
+}

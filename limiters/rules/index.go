@@ -1,0 +1,141 @@
+package rules
+
+import (
+	"slices"
+	"strings"
+)
+
+// index finds the few matchers that a request can fit, however many there are.
+// Each is filed under the values of one of its conditions.
+type index struct {
+	paths   pathNode
+	hosts   map[string][]int32
+	headers []headerIndex
+}
+
+type headerIndex struct {
+	name   string
+	values map[string][]int32
+}
+
+// pathNode has the matchers whose paths begin with the segments that lead to it.
+// The root's are candidates for every request.
+type pathNode struct {
+	matchers []int32
+	children map[string]*pathNode
+}
+
+// shelf is a place in an index: a header's value, a host, or else a path's fixed segments.
+type shelf struct {
+	header, value string
+	isHost        bool
+}
+
+// shelvings lists the ways to file a matcher. Under each, a request that fits it is on one of the shelves.
+func shelvings(m *matcher) (ways [][]shelf) {
+	byPath := []shelf{{}}
+	if m.paths != nil {
+		byPath = nil
+	}
+	for _, g := range m.paths {
+		fixed := g.glob[0]
+		if !g.isLiteral() {
+			fixed = fixed[:max(0, strings.LastIndexByte(fixed, '/'))]
+		}
+		byPath = append(byPath, shelf{value: fixed})
+	}
+	ways = append(ways, byPath)
+	byValue := func(patterns []glob, s shelf) {
+		var way []shelf
+		for _, g := range patterns {
+			if !g.isLiteral() {
+				return
+			}
+			s.value = g[0]
+			way = append(way, s)
+		}
+		if way != nil {
+			ways = append(ways, way)
+		}
+	}
+	byValue(m.hosts, shelf{isHost: true})
+	for _, h := range m.headers {
+		byValue(h.values, shelf{header: h.name})
+	}
+	return ways
+}
+
+func newIndex(matchers []matcher) index {
+	crowd := map[shelf]int{{}: len(matchers)} // the root is the last resort
+	for i := range matchers {
+		for _, s := range slices.Concat(shelvings(&matchers[i])...) {
+			crowd[s]++
+		}
+	}
+	fullest := func(way []shelf) (most int) {
+		for _, s := range way {
+			most = max(most, crowd[s])
+		}
+		return most
+	}
+	x := index{hosts: map[string][]int32{}}
+	for i := range matchers {
+		for _, s := range slices.MinFunc(shelvings(&matchers[i]), func(a, b []shelf) int { return fullest(a) - fullest(b) }) {
+			x.file(int32(i), s)
+		}
+	}
+	return x
+}
+
+func (x *index) file(matcher int32, s shelf) {
+	switch {
+	case s.isHost:
+		x.hosts[s.value] = append(x.hosts[s.value], matcher)
+	case s.header != "":
+		i := slices.IndexFunc(x.headers, func(h headerIndex) bool { return h.name == s.header })
+		if i < 0 {
+			i = len(x.headers)
+			x.headers = append(x.headers, headerIndex{s.header, map[string][]int32{}})
+		}
+		x.headers[i].values[s.value] = append(x.headers[i].values[s.value], matcher)
+	default:
+		node := &x.paths
+		for _, segment := range strings.Split(s.value, "/")[1:] {
+			if node.children == nil {
+				node.children = map[string]*pathNode{}
+			}
+			if node.children[segment] == nil {
+				node.children[segment] = new(pathNode)
+			}
+			node = node.children[segment]
+		}
+		node.matchers = append(node.matchers, matcher)
+	}
+}
+
+// candidates appends, in order, the matchers that r may fit.
+func (x *index) candidates(found []int32, r *routed) []int32 {
+	rest := r.path
+	for node := &x.paths; node != nil; {
+		found = append(found, node.matchers...)
+		if node.children == nil || rest == "" {
+			break
+		}
+		end := 1
+		for end < len(rest) && rest[end] != '/' {
+			end++
+		}
+		node, rest = node.children[rest[1:end]], rest[end:]
+	}
+	if len(x.hosts) > 0 {
+		found = append(found, x.hosts[r.host]...)
+	}
+	for _, h := range x.headers {
+		found = append(found, h.values[r.header(h.name)]...)
+	}
+	if len(found) > 1 {
+		slices.Sort(found)
+		found = slices.Compact(found)
+	}
+	return found
+}

@@ -1,0 +1,163 @@
+package rules
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"ratelimit/limiters"
+)
+
+// Outcome is what became of one request. A caller may reuse it, which spares an allocation.
+type Outcome struct {
+	Allowed bool
+	// Wait is, for an admitted request, how long to hold it. For a rejected one it
+	// is the longest wait of the limits that reject it, or 0 if no wait would help.
+	Wait time.Duration
+	// Exempt is whether an exemption kept it from every limit.
+	Exempt bool
+	// Limits are those that it met, in the file's order.
+	Limits []Applied
+	// Cause is the one of Limits that a rejection is put down to, and otherwise nil.
+	Cause *Applied
+	// At is the time that it was decided for. It is zero if the request met no limit.
+	At time.Time
+}
+
+// Applied is one limit's part in an Outcome.
+type Applied struct {
+	Limit *Named
+	// Key is who is charged. Source is what that was made from, which may be a credential.
+	Key, Source string
+	Cost        int64
+	// Decision is the limit's own. If it would admit a request that another
+	// rejects, it is that of a cost of 0.
+	limiters.Decision
+}
+
+// Store keeps limits' counts: a Memory, or one from package redisstore.
+type Store interface {
+	// Bind returns the Decider of a Set's limits. Those with the name and policy
+	// of an earlier call keep their counts.
+	Bind(limits []Named) (Decider, error)
+}
+
+// Decider decides the limits that a Store has bound. It is safe for concurrent use.
+type Decider interface {
+	// Decide fills in each Decision, and charges all of the costs or none. Each
+	// cost fits its limit's capacity, and may be 0. It returns the time that it
+	// decided for, which is that of its own clock if at is zero.
+	Decide(ctx context.Context, at time.Time, limits []Applied) (time.Time, error)
+}
+
+// Limiter enforces a Set. It is safe for concurrent use.
+type Limiter struct {
+	store   Store
+	reloads sync.Mutex
+	current atomic.Pointer[boundSet]
+}
+
+type boundSet struct {
+	set     *Set
+	decider Decider
+}
+
+var errNoRules = errors.New("the Limiter has no rules; make it with NewLimiter, from a Set and a Store")
+
+// NewLimiter returns a Limiter that keeps its counts in store.
+func NewLimiter(set *Set, store Store) (*Limiter, error) {
+	l := &Limiter{store: store}
+	if err := l.Reload(set); err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+// Reload replaces the rules, and holds up no request. A limit keeps its counts if
+// its name and policy are unchanged. After an error the old rules stay.
+func (l *Limiter) Reload(set *Set) error {
+	if l.store == nil || set == nil || set.limits == nil {
+		return errNoRules
+	}
+	l.reloads.Lock()
+	defer l.reloads.Unlock()
+	decider, err := l.store.Bind(set.limits)
+	if err == nil {
+		l.current.Store(&boundSet{set, decider})
+	}
+	return err
+}
+
+// Set returns the rules in force.
+func (l *Limiter) Set() *Set {
+	if bound := l.current.Load(); bound != nil {
+		return bound.set
+	}
+	return nil
+}
+
+// Decide decides a request into o, and charges its limits if all admit it. It
+// never holds a request: the caller must wait out o.Wait.
+func (l *Limiter) Decide(ctx context.Context, r *Request, o *Outcome) error {
+	return l.DecideAt(ctx, time.Time{}, r, o)
+}
+
+// DecideAt is Decide at a time of the caller's, for simulations and replays.
+func (l *Limiter) DecideAt(ctx context.Context, at time.Time, r *Request, o *Outcome) (err error) {
+	bound := l.current.Load()
+	if bound == nil {
+		return errNoRules
+	}
+	bound.set.Match(r, o)
+	o.Allowed, o.Wait, o.Cause, o.At = true, 0, nil, time.Time{}
+	if len(o.Limits) == 0 {
+		return nil
+	}
+	for i := range o.Limits {
+		if o.Limits[i].neverFits() {
+			return o.rejectForGood(ctx, at, bound.decider)
+		}
+	}
+	if o.At, err = bound.decider.Decide(ctx, at, o.Limits); err != nil {
+		o.Allowed = false
+		return err
+	}
+	o.conclude()
+	return nil
+}
+
+func (a *Applied) neverFits() bool { return a.Cost < 0 || a.Cost > a.Limit.capacity }
+
+// conclude takes the longest wait: of the limits that reject, or else of the queues.
+func (o *Outcome) conclude() {
+	for i := range o.Limits {
+		switch a := &o.Limits[i]; {
+		case !a.Allowed && (o.Allowed || a.Wait > o.Wait):
+			o.Allowed, o.Wait, o.Cause = false, a.Wait, a
+		case a.Allowed && o.Allowed:
+			o.Wait = max(o.Wait, a.Wait)
+		}
+	}
+}
+
+// rejectForGood rejects a cost that no wait would admit, and only reads the counts.
+func (o *Outcome) rejectForGood(ctx context.Context, at time.Time, decider Decider) error {
+	free := slices.Clone(o.Limits)
+	for i := range free {
+		free[i].Cost = 0
+	}
+	// The answer does not depend on the store, so its failure must not admit the request.
+	o.At, _ = decider.Decide(ctx, at, free)
+	o.Allowed = false
+	for i := range o.Limits {
+		a := &o.Limits[i]
+		a.Decision = limiters.Decision{Allowed: !a.neverFits(), Remaining: free[i].Remaining, ResetAfter: free[i].ResetAfter}
+		if !a.Allowed && o.Cause == nil {
+			o.Cause = a
+		}
+	}
+	return nil
+}

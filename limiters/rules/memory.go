@@ -1,0 +1,92 @@
+package rules
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"ratelimit/limiters"
+	"ratelimit/limiters/internal/algorithm"
+	"ratelimit/limiters/internal/memory"
+)
+
+// Memory is a Store in this process. The zero value is ready to use. One serves one Limiter.
+type Memory struct {
+	// MaxKeys is how many keys each limit may hold at once; 0 is 10 million. Past
+	// it a new key gets limiters.ErrTooManyKeys.
+	MaxKeys int
+	// Clock, if set, replaces the system's, as limiters.WithClock does.
+	Clock func() time.Time
+
+	mu     sync.Mutex
+	counts map[identity]*memory.Part
+	group  *memory.Group
+}
+
+type identity struct {
+	name   string
+	policy limiters.Policy
+}
+
+// Bind implements Store. It forgets the limits that are no longer there.
+func (m *Memory) Bind(limits []Named) (Decider, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.group == nil {
+		m.group = memory.NewGroup(memory.Options{Clock: m.Clock, MaxKeys: cmp.Or(m.MaxKeys, memory.DefaultMaxKeys)})
+	}
+	bound, kept := &inMemory{group: m.group}, map[identity]*memory.Part{}
+	for _, l := range limits {
+		id := identity{l.Name, l.Policy}
+		part := m.counts[id]
+		if part == nil {
+			row, _ := algorithm.Find(string(l.Policy.Algorithm)) // a Set's policies are valid
+			p := algorithm.Policy{Limit: l.Policy.Limit, Length: l.Policy.Window.Microseconds(), Capacity: l.capacity}
+			part = m.group.NewPart(row, p)
+		}
+		kept[id] = part
+		bound.parts = append(bound.parts, part)
+	}
+	m.counts = kept
+	return bound, nil
+}
+
+// Len returns the number of keys held, over all limits.
+func (m *Memory) Len() (keys int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, part := range m.counts {
+		keys += part.Len()
+	}
+	return keys
+}
+
+type inMemory struct {
+	group *memory.Group
+	parts []*memory.Part // by Named.Index
+}
+
+func (m *inMemory) Decide(_ context.Context, at time.Time, limits []Applied) (time.Time, error) {
+	var room [4]memory.Ask // for most requests
+	asks := room[:0]
+	for i := range limits {
+		a := &limits[i]
+		asks = append(asks, memory.Ask{Part: m.parts[a.Limit.Index], Key: a.Key, Cost: a.Cost})
+	}
+	now := int64(memory.OwnClock)
+	if !at.IsZero() {
+		now = at.UnixMicro()
+	}
+	now, ok := m.group.Decide(asks, now)
+	if !ok {
+		return at, limiters.ErrTooManyKeys
+	}
+	for i := range limits {
+		v := &asks[i].Verdict
+		limits[i].Decision = limiters.Decision{
+			Allowed: v.Allowed, Remaining: v.Remaining, Wait: algorithm.Duration(v.Wait), ResetAfter: algorithm.Duration(v.Reset),
+		}
+	}
+	return time.UnixMicro(now), nil
+}

@@ -1,0 +1,230 @@
+package rules
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"ratelimit/limiters"
+	"ratelimit/limiters/internal/clientkey"
+)
+
+// Set is a checked Config, ready to match requests. It never changes, and holds no counts.
+type Set struct {
+	config Config
+	limits []Named
+	rules  []rule
+	// matchers has the exemptions, and then each rule's.
+	matchers []matcher
+	index    index
+	needs    Needs
+}
+
+type rule struct {
+	unless    []matcher
+	key       Key
+	keyHeader string // canonical
+	limits    []Named
+}
+
+// Named is a limit as headers, logs and results know it.
+type Named struct {
+	// Name is the rule's if the limit is its only one, and otherwise "RULE/NAME".
+	Name string
+	// Index is its place in Set.Limits, and Rule that of its rule in the Config.
+	Index, Rule int
+	Key         Key
+	// Policy has its defaults filled in.
+	Policy     limiters.Policy
+	Cost       int64
+	CostHeader string
+
+	capacity   int64
+	costHeader string // canonical
+}
+
+// Needs is what a Set looks at in a request.
+type Needs struct {
+	// Address is whether it matches on addresses, and Client whether it limits by them.
+	Address, Client, Method, Host, Path bool
+	// Headers are canonical, and sorted.
+	Headers []string
+}
+
+// New checks c, and compiles it. The caller must not change c afterwards.
+func New(c Config) (*Set, error) {
+	if err := c.Check(); err != nil {
+		return nil, err
+	}
+	s := &Set{config: c}
+	for _, m := range c.Exempt {
+		s.matchers = append(s.matchers, s.compile(m))
+	}
+	for i, r := range c.Rules {
+		if err := s.add(i, r); err != nil {
+			return nil, err
+		}
+	}
+	first := 0
+	for i, r := range c.Rules {
+		s.rules[i].limits = s.limits[first : first+len(r.Limits)]
+		first += len(r.Limits)
+	}
+	slices.Sort(s.needs.Headers)
+	s.index = newIndex(s.matchers)
+	return s, s.checkOverlaps()
+}
+
+func (s *Set) add(number int, r Rule) error {
+	key, _ := ParseKey(string(cmp.Or(r.Key, ByAddress))) // it has been checked
+	compiled := rule{key: key, keyHeader: s.need(key.Header())}
+	s.needs.Client = s.needs.Client || key == ByAddress
+	s.matchers = append(s.matchers, s.compile(r.Match))
+	for _, m := range r.Unless {
+		compiled.unless = append(compiled.unless, s.compile(m))
+	}
+	s.rules = append(s.rules, compiled)
+	for _, l := range r.Limits {
+		if l.Policy.Limit == Auto {
+			return errorAt(l.place, r.Name, "limit",
+				errors.New("auto is for `ratelimit tune --rules`; use the rules.yaml that it writes, or give a number"))
+		}
+		named := Named{
+			Name: r.Name, Index: len(s.limits), Rule: number, Key: key, Policy: l.policy(),
+			Cost: l.Cost, CostHeader: l.CostHeader, capacity: l.policy().Capacity(), costHeader: s.need(l.CostHeader),
+		}
+		if len(r.Limits) > 1 {
+			named.Name += "/" + l.name()
+		}
+		s.limits = append(s.limits, named)
+	}
+	return nil
+}
+
+func (s *Set) compile(m Match) matcher {
+	c := compile(m)
+	s.needs.Path = s.needs.Path || len(c.paths) > 0
+	s.needs.Method = s.needs.Method || len(c.methods) > 0
+	s.needs.Host = s.needs.Host || len(c.hosts) > 0
+	s.needs.Address = s.needs.Address || len(c.addresses) > 0
+	for _, h := range c.headers {
+		s.need(h.name)
+	}
+	return c
+}
+
+// need notes that a header is looked at, and returns its canonical name.
+func (s *Set) need(header string) string {
+	switch header = http.CanonicalHeaderKey(header); {
+	case header == "Host":
+		s.needs.Host = true
+	case header != "" && !slices.Contains(s.needs.Headers, header):
+		s.needs.Headers = append(s.needs.Headers, header)
+	}
+	return header
+}
+
+// checkOverlaps refuses a rule whose plainest request meets too many limits. A
+// request that meets more in some other way is still held to them all.
+func (s *Set) checkOverlaps() error {
+	if len(s.limits) <= MaxLimitsPerRequest {
+		return nil
+	}
+	var o Outcome
+	for _, r := range s.config.Rules {
+		if s.Match(new(example(r.Match, 0)), &o); len(o.Limits) > MaxLimitsPerRequest {
+			return errorAt(r.place, r.Name, "match", fmt.Errorf(
+				"a request of this rule meets %d limits, and at most %d may apply to one; narrow or merge the rules",
+				len(o.Limits), MaxLimitsPerRequest))
+		}
+	}
+	return nil
+}
+
+// Config returns what the Set was made from. It must not be changed.
+func (s *Set) Config() Config { return s.config }
+
+// Limits lists every limit, in the file's order. The list must not be changed.
+func (s *Set) Limits() []Named { return s.limits }
+
+// Needs returns what the Set looks at.
+func (s *Set) Needs() Needs { return s.needs }
+
+// Match makes o say which limits a request meets, with its key and cost for each. It decides nothing.
+func (s *Set) Match(request *Request, o *Outcome) {
+	o.Limits = o.Limits[:0]
+	o.Exempt = false
+	r := routed{Request: request}
+	if s.needs.Path {
+		r.path = routedPath(request.Path)
+	}
+	if s.needs.Host {
+		r.host = routedHost(request.Host)
+	}
+	if s.needs.Address {
+		r.address = clientkey.Plain(request.Address)
+	}
+	client := request.Client
+	var room [8]int32
+	for _, candidate := range s.index.candidates(room[:0], &r) {
+		if !s.matchers[candidate].matches(&r) {
+			continue
+		}
+		if int(candidate) < len(s.config.Exempt) {
+			o.Exempt = true
+			return
+		}
+		matched := &s.rules[int(candidate)-len(s.config.Exempt)]
+		if matched.excludes(&r) {
+			continue
+		}
+		key, source := matched.keyOf(request, &client)
+		for i := range matched.limits {
+			limit := &matched.limits[i]
+			o.Limits = append(o.Limits, Applied{Limit: limit, Key: key, Source: source, Cost: limit.costOf(request)})
+		}
+	}
+}
+
+func (r *rule) excludes(request *routed) bool {
+	for i := range r.unless {
+		if r.unless[i].matches(request) {
+			return true
+		}
+	}
+	return false
+}
+
+// keyOf works out *client, the address's key, only once for all rules.
+func (r *rule) keyOf(request *Request, client *string) (key, source string) {
+	if r.key == Global {
+		return clientkey.Global, clientkey.Global
+	}
+	if r.keyHeader != "" {
+		if value := request.header(r.keyHeader); value != "" {
+			return clientkey.Header(value), value
+		}
+	}
+	if *client == "" {
+		*client = clientkey.Address(request.Address)
+	}
+	return *client, *client
+}
+
+func (l *Named) costOf(r *Request) int64 {
+	switch {
+	case l.costHeader != "":
+		n, err := strconv.ParseUint(r.header(l.costHeader), 10, 63)
+		if errors.Is(err, strconv.ErrRange) {
+			return math.MaxInt64 // a whole number, though no limit is that large
+		}
+		return max(1, int64(n))
+	case l.Cost == 0 && r.HasCost:
+		return r.Cost
+	}
+	return max(1, l.Cost)
+}
