@@ -95,10 +95,28 @@ func share(field func(*Settings) *int64) parser {
 		case n.Sign() < 0 || n.Cmp(big.NewRat(100, 1)) >= 0:
 			return fmt.Errorf("%.40s is out of range; use at least 0%% and less than 100%%", text)
 		}
-		n.Mul(n, big.NewRat(1e7, 1))
-		*field(s) = new(big.Int).Quo(n.Num(), n.Denom()).Int64()
+		*field(s) = partsPerBillion(n)
 		return nil
 	}}
+}
+
+func parseHeadroom(s *Settings, text string) error {
+	const most = 10_000 // percent
+	digits, percent := strings.CutSuffix(strings.TrimSpace(text), "%")
+	n, err := parseNumber(digits)
+	if err != nil {
+		return err
+	}
+	if (!percent && n.Sign() != 0) || n.Sign() < 0 || n.Cmp(big.NewRat(most, 1)) > 0 {
+		return fmt.Errorf("%.40s is not a percentage from 0%% to %d%%; write it as 20%%", text, most)
+	}
+	s.Headroom = partsPerBillion(n)
+	return nil
+}
+
+func partsPerBillion(percent *big.Rat) int64 {
+	percent.Mul(percent, big.NewRat(1e7, 1))
+	return new(big.Int).Quo(percent.Num(), percent.Denom()).Int64()
 }
 
 func boolean(field func(*Settings) *bool) parser {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"regexp"
 	"slices"
@@ -16,6 +15,8 @@ import (
 
 	"github.com/redis/rueidis"
 	"golang.org/x/net/http/httpguts"
+
+	"ratelimit/limiters/rules"
 )
 
 // No error here quotes a URL, header or body: a mistyped one may still hold a secret.
@@ -116,27 +117,16 @@ func parseListen(s *Settings, text string) error {
 }
 
 func parseKey(s *Settings, text string) error {
-	kind, name, _ := strings.Cut(text, ":")
-	switch kind, name = words.Canonical(kind), strings.TrimSpace(name); {
-	case (kind == "ip" || kind == "global") && name == "":
-		s.Key = kind
-	case kind == "header" && httpguts.ValidHeaderFieldName(name):
-		s.Key = "header:" + name
-	default:
-		return errors.New("not a kind of key; use ip, global or header:NAME")
-	}
-	return nil
+	key, err := rules.ParseKey(text)
+	s.Key = string(key)
+	return err
 }
 
 func parseProxies(s *Settings, text string) error {
 	for item := range strings.SplitSeq(text, ",") {
-		item = strings.TrimSpace(item)
-		prefix, err := netip.ParsePrefix(item)
-		if address, addressErr := netip.ParseAddr(item); addressErr == nil {
-			prefix, err = address.Unmap().Prefix(address.Unmap().BitLen())
-		}
+		prefix, err := rules.ParseRange(item)
 		if err != nil {
-			return fmt.Errorf("%.50q is not an address or a range; write it as 192.0.2.1 or 10.0.0.0/8", item)
+			return err
 		}
 		s.TrustedProxies = append(s.TrustedProxies, prefix)
 	}

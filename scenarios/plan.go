@@ -79,6 +79,9 @@ func (sc *Scenario) runLayers(top *Settings) ([]layer, error) {
 	if sc.runs != nil {
 		return sc.runs, nil
 	}
+	if top.rulesPaths != nil {
+		return sc.rulesLayers(top)
+	}
 	if single {
 		return []layer{{}}, nil
 	}
@@ -108,6 +111,9 @@ func (s *Settings) defaultAlgorithms() []limiters.Algorithm {
 func (s *Settings) defaultName() string {
 	if s.URL != nil {
 		return "url"
+	}
+	if s.RulesFile != nil {
+		return s.RulesFile.name()
 	}
 	return string(s.Policy.Algorithm)
 }
@@ -145,6 +151,9 @@ func (sc *Scenario) setup(run layer) (*Setup, error) {
 	}
 	if s.Redis() && !s.Given("nodes") {
 		s.Nodes = s.Regions
+	}
+	if err := sc.addRules(s); err != nil {
+		return nil, err
 	}
 	if sc.command&experiments != 0 {
 		if err := sc.addLoad(s, run); err != nil {

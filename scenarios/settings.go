@@ -14,6 +14,7 @@ import (
 
 	"ratelimit/limiters"
 	"ratelimit/limiters/redisstore"
+	"ratelimit/limiters/rules"
 	"ratelimit/loadgen"
 )
 
@@ -46,6 +47,11 @@ const (
 type Settings struct {
 	Policy    limiters.Policy
 	SharedKey bool
+	// Rules is set by a rules file, or by conditions on Policy. For tune, its
+	// automatic limits stand at limiters.MaxLimit.
+	Rules *rules.Set
+	// RulesFile is where they are from, if from a file.
+	RulesFile *RulesFile
 
 	Duration, Timeout, Latency time.Duration
 	Seed                       uint64
@@ -87,11 +93,14 @@ type Settings struct {
 	// HeaderFields is by the headers' canonical names.
 	HeaderFields map[string]string
 	TimeUnit     time.Duration
-	// MaxClients and MaxRequests are in parts per billion.
-	MaxClients, MaxRequests int64
+	// These are in parts per billion.
+	MaxClients, MaxRequests, Headroom int64
 
 	Expect []Expectation
 
+	rulesPaths []string
+	match      rules.Match
+	exempt     []rules.Match
 	algorithms []limiters.Algorithm
 	group      loadgen.Group
 	given      map[string]*value

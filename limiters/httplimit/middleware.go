@@ -10,6 +10,7 @@ import (
 
 	"ratelimit/limiters"
 	"ratelimit/limiters/internal/quota"
+	"ratelimit/limiters/rules"
 )
 
 // Event tells an observer how one request was decided.
@@ -22,6 +23,9 @@ type Event struct {
 	StoreErr error
 	// Elapsed is how long the limiter took.
 	Elapsed time.Duration
+	// Rules is, under Rules, the whole outcome. Key and Decision are then those of
+	// the request as a whole: its client's address, and only Allowed and Wait.
+	Rules *rules.Outcome
 }
 
 // Option adjusts Middleware.
@@ -71,6 +75,8 @@ type middleware struct {
 	observe              func(*http.Request, Event)
 	timeout              time.Duration
 	denyOnError, dryRun  bool
+	proxies              Proxies
+	fallbackRules        *rules.Limiter
 	rejectHeader         http.Header
 	limit, fallbackLimit *quota.Limit
 }
@@ -100,14 +106,8 @@ func Middleware(l limiters.Limiter, opts ...Option) func(http.Handler) http.Hand
 
 func (m *middleware) serve(w http.ResponseWriter, r *http.Request, next http.Handler) {
 	event, err := m.decide(r)
-	if event.StoreErr != nil && m.timeout <= 0 && r.Context().Err() != nil {
-		// The client left, so the store is not at fault. Admitting here would
-		// let a client pass the limit by hanging up.
-		refuse(w, http.StatusServiceUnavailable)
+	if !m.report(w, r, event) {
 		return
-	}
-	if m.observe != nil {
-		m.observe(r, event)
 	}
 	d := event.Decision
 	switch {
@@ -118,12 +118,38 @@ func (m *middleware) serve(w http.ResponseWriter, r *http.Request, next http.Han
 	default:
 		quota.Set(w.Header(), quota.State{Limit: m.limit, Decision: d})
 	}
+	m.answer(w, r, d, err == nil || badCost(err), next)
+}
+
+// report tells the observer, unless the client left while the store decided. The
+// store is then not at fault, and admitting would let a client pass by hanging up.
+func (m *middleware) report(w http.ResponseWriter, r *http.Request, event Event) bool {
+	if event.StoreErr != nil && m.timeout <= 0 && r.Context().Err() != nil {
+		refuse(w, http.StatusServiceUnavailable)
+		return false
+	}
+	if m.observe != nil {
+		m.observe(r, event)
+	}
+	return true
+}
+
+func (m *middleware) storeContext(r *http.Request) (context.Context, context.CancelFunc) {
+	if m.timeout <= 0 {
+		return r.Context(), func() {}
+	}
+	// A client that has closed its side may still be waiting for the answer.
+	return context.WithTimeout(context.WithoutCancel(r.Context()), m.timeout)
+}
+
+// answer acts on d, which is the failure policy's unless decided.
+func (m *middleware) answer(w http.ResponseWriter, r *http.Request, d limiters.Decision, decided bool, next http.Handler) {
 	switch {
 	case m.dryRun || (d.Allowed && d.Wait <= 0):
 		next.ServeHTTP(w, r)
 	case d.Allowed:
 		hold(w, r, d.Wait, next)
-	case err == nil || badCost(err):
+	case decided:
 		m.reject(w, d.Wait)
 	default:
 		refuse(w, http.StatusServiceUnavailable)
@@ -149,13 +175,8 @@ func (m *middleware) decide(r *http.Request) (Event, error) {
 	if m.cost != nil {
 		cost = m.cost(r)
 	}
-	ctx := r.Context()
-	if m.timeout > 0 {
-		var cancel context.CancelFunc
-		// A client that has closed its side may still be waiting for the answer.
-		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), m.timeout)
-		defer cancel()
-	}
+	ctx, cancel := m.storeContext(r)
+	defer cancel()
 	began := time.Now()
 	var err error
 	event.Decision, err = m.limiter.Allow(ctx, event.Key, cost)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"ratelimit/limiters"
+	"ratelimit/limiters/rules"
 	"ratelimit/report/result"
 )
 
@@ -67,6 +68,10 @@ type Config struct {
 	Accuracy bool
 	// Overshoot compares the decisions with one exact limiter's.
 	Overshoot bool
+	// Rules, if set, take the place of Policy, Accuracy and Overshoot. NameKeys
+	// lists the keys that each limit hit hardest, which may be credentials.
+	Rules    *rules.Set
+	NameKeys bool
 }
 
 func (c *Config) step() time.Duration { return max(c.Step, time.Second) }
@@ -83,11 +88,18 @@ type Recorder struct {
 	reached  time.Duration
 
 	decisions decisions
+	limits    limitTallies
 }
 
 // New returns an empty Recorder.
 func New(c Config) (*Recorder, error) {
+	if c.Rules != nil { // each limit has its own window, so the run's is kept at its cheapest
+		c.Policy, c.Accuracy, c.Overshoot = limiters.Policy{}, false, false
+	}
 	r := &Recorder{config: c}
+	if c.Rules != nil {
+		r.limits.init(&r.config)
+	}
 	for len(r.groups) < c.Groups && c.Groups > 1 {
 		r.groups = append(r.groups, new(tally))
 	}
@@ -174,6 +186,9 @@ func (r *Recorder) Finish(sentFor time.Duration) result.Run {
 	run := result.Run{DurationS: sentFor.Seconds(), StepS: int64(c.step() / time.Second)}
 	run.Traffic = r.all.traffic(c.Operations)
 	served := r.decisions.finish(&run)
+	if c.Rules != nil {
+		r.limits.finish(&run)
+	}
 	rows := max(1, int((sentFor+c.step()-1)/c.step()), len(r.all.rows), len(served))
 	run.Series = r.all.series(rows, run.StepS)
 	for i, n := range served {

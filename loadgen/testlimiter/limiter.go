@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"ratelimit/limiters"
+	"ratelimit/limiters/rules"
 )
 
 // Store keeps a limiter's state: a limiters.Memory or a redisstore.Limiter.
@@ -82,4 +83,10 @@ func namesUpTo(key int) *string {
 	all := new(string(numbers))
 	names.Store(all)
 	return all
+}
+
+// NewRules returns the limiter under test for rules, with any number of keys in
+// memory. Its callers tell it the time through DecideAt.
+func NewRules(set *rules.Set) (*rules.Limiter, error) {
+	return rules.NewLimiter(set, &rules.Memory{MaxKeys: math.MaxInt})
 }

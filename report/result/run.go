@@ -41,7 +41,11 @@ type Run struct {
 	Faults       []Fault          `json:"faults,omitempty"`
 	Verification *Verification    `json:"verify,omitempty"`
 	MostLimited  []KeyCounts      `json:"most_limited,omitempty"`
-	Groups       []Group          `json:"groups,omitempty"`
+	// Under rules, Exempt counts the requests that an exemption kept from every
+	// limit. With several Limits, the run has no algorithm, limit or worst window of its own.
+	Exempt *int64  `json:"exempt,omitempty"`
+	Limits []Limit `json:"limits,omitempty"`
+	Groups []Group `json:"groups,omitempty"`
 
 	StepS  int64 `json:"step_s"`
 	Series []Row `json:"series"`

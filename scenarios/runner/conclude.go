@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"ratelimit/report/result"
 	"ratelimit/report/words"
@@ -43,6 +44,9 @@ func describe(run *result.Run, s *scenarios.Setup) {
 
 	p := s.Policy
 	run.Policy.WindowS = p.Window.Seconds()
+	if s.Rules != nil && len(s.Rules.Limits()) > 1 {
+		return
+	}
 	// Of a user's server, only what was verified or given is known.
 	known := s.URL == nil || s.Verify
 	if known || s.Given("limit") {
@@ -53,14 +57,19 @@ func describe(run *result.Run, s *scenarios.Setup) {
 	}
 	run.Algorithm = string(p.Algorithm)
 	run.Traits = new(result.Traits(p.Algorithm.Traits()))
-	if run.Traits.HasBurst {
-		run.Policy.Burst = p.Capacity()
-	}
+	run.Policy = result.NewPolicy(p)
 }
 
 func warningsOf(run *result.Run) (warnings []string) {
 	if failure := run.Failure(); failure != "" {
 		warnings = append(warnings, failure)
+	}
+	for _, l := range run.Limits {
+		rule, _, _ := strings.Cut(l.Name, "/")
+		warning := fmt.Sprintf("the rule %q matched no request", rule)
+		if l.Matched == 0 && !slices.Contains(warnings, warning) {
+			warnings = append(warnings, warning)
+		}
 	}
 	if lag := run.Lag(); lag != "" {
 		warnings = append(warnings, lag+"; lower the load, or use --simulate")

@@ -1,0 +1,105 @@
+package httplimit
+
+import (
+	"cmp"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"ratelimit/limiters"
+	"ratelimit/limiters/internal/quota"
+	"ratelimit/limiters/rules"
+)
+
+// WithProxies says whose word to take for a client's address. It also sets the
+// key to the address, so WithKey goes after it.
+func WithProxies(p Proxies) Option {
+	return func(m *middleware) { m.proxies, m.key = p, p.ByAddress() }
+}
+
+// WithRulesFallback is WithFallback for Rules: usually the same rules in memory.
+func WithRulesFallback(l *rules.Limiter) Option { return func(m *middleware) { m.fallbackRules = l } }
+
+// Rules is Middleware for a whole API's rules.
+//
+// RateLimit and RateLimit-Policy list each limit that applied by name, and the
+// X-RateLimit headers give the tightest. WithKey replaces the address as the
+// client's key, and WithCost prices the limits that state no cost.
+func Rules(l *rules.Limiter, opts ...Option) func(http.Handler) http.Handler {
+	m := &rulesMiddleware{middleware: middleware{key: ByAddress()}, rules: l}
+	for _, opt := range opts {
+		opt(&m.middleware)
+	}
+	return func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { m.serve(w, r, next) })
+	}
+}
+
+type rulesMiddleware struct {
+	middleware
+	rules *rules.Limiter
+	// described has the headers' fixed parts for the latest rules, by Named.Index.
+	described atomic.Pointer[[]describedLimit]
+}
+
+type describedLimit struct {
+	named *rules.Named
+	*quota.Limit
+}
+
+func (m *rulesMiddleware) serve(w http.ResponseWriter, r *http.Request, next http.Handler) {
+	event, err := m.decide(r)
+	if !m.report(w, r, event) {
+		return
+	}
+	if applied := event.Rules.Limits; err == nil && len(applied) > 0 {
+		states := make([]quota.State, len(applied))
+		for i, a := range applied {
+			states[i] = quota.State{Limit: m.describe(a.Limit), Decision: a.Decision}
+		}
+		quota.Set(w.Header(), states...)
+	}
+	m.answer(w, r, event.Decision, err == nil, next)
+}
+
+// decide returns an error if no limiter could give a decision.
+func (m *rulesMiddleware) decide(r *http.Request) (Event, error) {
+	request := rules.Request{
+		Method: r.Method, Host: r.Host, Path: cmp.Or(r.URL.RawPath, r.URL.EscapedPath()),
+		Address: m.proxies.Client(r), Header: r.Header, Client: m.key(r),
+	}
+	if m.cost != nil {
+		request.Cost, request.HasCost = m.cost(r), true
+	}
+	event := Event{Key: request.Client, Rules: new(rules.Outcome)}
+	ctx, cancel := m.storeContext(r)
+	defer cancel()
+	began := time.Now()
+	err := m.rules.Decide(ctx, &request, event.Rules)
+	event.Elapsed = time.Since(began)
+	event.StoreErr = err
+	if err != nil && m.fallbackRules != nil {
+		err = m.fallbackRules.Decide(r.Context(), &request, event.Rules)
+	}
+	if err != nil {
+		event.Rules.Allowed = !m.denyOnError
+	}
+	event.Decision = limiters.Decision{Allowed: event.Rules.Allowed, Wait: event.Rules.Wait}
+	return event, err
+}
+
+func (m *rulesMiddleware) describe(l *rules.Named) *quota.Limit {
+	limits := m.rules.Set().Limits()
+	all := m.described.Load()
+	if all == nil || (*all)[0].named != &limits[0] {
+		all = new(make([]describedLimit, len(limits)))
+		for i := range limits {
+			(*all)[i] = describedLimit{&limits[i], quota.NewLimit(limits[i].Name, limits[i].Policy)}
+		}
+		m.described.Store(all)
+	}
+	if l.Index < len(*all) && (*all)[l.Index].named == l {
+		return (*all)[l.Index].Limit
+	}
+	return quota.NewLimit(l.Name, l.Policy) // of a fallback's own rules, or of those just replaced
+}
