@@ -41,6 +41,13 @@ func newGuard(client rueidis.Client) *guard {
 	return &guard{Client: client, life: life, stop: stop}
 }
 
+// holdsEveryKey says whether the client has one primary. It asks each time, since
+// a client that connects late may not know at first.
+func (g *guard) holdsEveryKey() bool {
+	mode := g.Mode()
+	return mode == rueidis.ClientModeStandalone || mode == rueidis.ClientModeSentinel
+}
+
 // route is the way to the server that holds a key.
 type route struct {
 	*circuit

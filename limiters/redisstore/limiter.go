@@ -6,6 +6,7 @@
 //	PREFIX:v1:ALGORITHM:LIMIT:WINDOW_MICROSECONDS:BURST:MODE:KEY
 //
 // BURST is 0 but for the buckets, and MODE is "regional.NAME" for a region.
+// Rules shares the limits of package rules, in keys of its own.
 //
 // A decision is never sent twice. If its reply is lost, Allow returns an
 // error, and the request may have been charged once.
@@ -63,16 +64,10 @@ func New(client rueidis.Client, p limiters.Policy, opts ...Option) (*Limiter, er
 	if err := p.Validate(); err != nil {
 		return nil, err
 	}
-	l := &Limiter{client: newGuard(client), policy: p}
-	l.options = options{sync: Atomic, prefix: "ratelimit", syncEvery: 100 * time.Millisecond}
-	for _, opt := range opts {
-		opt(&l.options)
+	l, err := bind(newGuard(client), p, newOptions(opts))
+	if err != nil {
+		return nil, err
 	}
-	if !slices.Contains(l.sync.Algorithms(), p.Algorithm) {
-		return nil, fmt.Errorf("sync mode %q cannot serve %s; it serves %v", l.sync, p.Algorithm, l.sync.Algorithms())
-	}
-	l.row, _ = algorithm.Find(string(p.Algorithm)) // Validate has found it
-	l.bound = algorithm.Policy{Limit: p.Limit, Length: p.Window.Microseconds(), Capacity: p.Capacity()}
 	l.keyPrefix = l.prefixFor(l.region)
 
 	switch l.sync {
@@ -81,7 +76,6 @@ func New(client rueidis.Client, p limiters.Policy, opts ...Option) (*Limiter, er
 	case Relaxed:
 		l.decide = newCounter(l).readThenIncrement
 	case Regional:
-		var err error
 		if l.exchange, err = startExchange(l); err != nil {
 			return nil, err
 		}
@@ -94,15 +88,32 @@ func New(client rueidis.Client, p limiters.Policy, opts ...Option) (*Limiter, er
 	return l, nil
 }
 
-func (l *Limiter) prefixFor(region string) string {
-	p, mode, burst := l.policy, string(l.sync), int64(0)
+// bind returns a Limiter that knows its valid policy, and has yet no way to decide.
+func bind(client *guard, p limiters.Policy, o options) (*Limiter, error) {
+	if !slices.Contains(o.sync.Algorithms(), p.Algorithm) {
+		return nil, fmt.Errorf("sync mode %q cannot serve %s; it serves %v", o.sync, p.Algorithm, o.sync.Algorithms())
+	}
+	l := &Limiter{options: o, client: client, policy: p}
+	l.row, _ = algorithm.Find(string(p.Algorithm)) // the mode serves it
+	l.bound = algorithm.Policy{Limit: p.Limit, Length: p.Window.Microseconds(), Capacity: p.Capacity()}
+	return l, nil
+}
+
+// policyInKey is ALGORITHM:LIMIT:WINDOW_MICROSECONDS:BURST.
+func (l *Limiter) policyInKey() string {
+	p, burst := l.policy, int64(0)
 	if p.Algorithm.HasBurst() {
 		burst = p.Capacity()
 	}
+	return fmt.Sprintf("%s:%d:%d:%d", p.Algorithm, p.Limit, l.bound.Length, burst)
+}
+
+func (l *Limiter) prefixFor(region string) string {
+	mode := string(l.sync)
 	if l.sync == Regional {
 		mode += "." + region
 	}
-	return fmt.Sprintf("%s:v1:%s:%d:%d:%d:%s:", l.prefix, p.Algorithm, p.Limit, l.bound.Length, burst, mode)
+	return fmt.Sprintf("%s:v1:%s:%s:", l.prefix, l.policyInKey(), mode)
 }
 
 // Allow implements limiters.Limiter. It waits for Redis no longer than ctx allows,

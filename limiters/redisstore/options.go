@@ -46,7 +46,7 @@ type Event struct {
 	At time.Time
 }
 
-// Option adjusts a Limiter.
+// Option adjusts a Limiter, or Rules.
 type Option func(*options)
 
 // clock is a caller's own time. A nil one stands for Redis's, or this machine's.
@@ -82,6 +82,14 @@ type options struct {
 	unsent    func(region string, err error)
 }
 
+func newOptions(opts []Option) options {
+	o := options{sync: Atomic, prefix: "ratelimit", syncEvery: 100 * time.Millisecond}
+	for _, opt := range opts {
+		opt(&o)
+	}
+	return o
+}
+
 // WithSync sets the mode; the default is Atomic.
 func WithSync(s Sync) Option { return func(o *options) { o.sync = s } }
 
@@ -97,6 +105,7 @@ func WithPrefix(prefix string) Option { return func(o *options) { o.prefix = pre
 func WithClock(now func() time.Time) Option { return func(o *options) { o.clock = now } }
 
 // WithObserver calls observe, on the caller's goroutine, after each decision.
+// Rules calls it for each limit that the request met.
 func WithObserver(observe func(Event)) Option { return func(o *options) { o.observe = observe } }
 
 // WithRegion selects Regional. The client given to New is the Redis of the

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/redis/rueidis"
 
@@ -30,9 +31,15 @@ type scripted struct {
 var errBadReply = errors.New("the script's reply, or the key's state, is malformed")
 
 func newScripted(l *Limiter) *scripted {
+	s := newCodec(l)
+	s.script = decisionScript(l.row, l.sync)
+	return s
+}
+
+// newCodec returns a scripted that writes arguments and reads replies, and has no script of its own.
+func newCodec(l *Limiter) *scripted {
 	row, p := l.row, l.bound
 	s := &scripted{Limiter: l, head: []string{"", "", decimal(p.Limit)}, addCosts: appendDecimals}
-	var storage []string
 	switch {
 	case row.NewBucket != nil:
 		s.useBucket(row.NewBucket(p))
@@ -42,12 +49,7 @@ func newScripted(l *Limiter) *scripted {
 	case row.NewCounter != nil:
 		s.head = append(s.head, decimal(p.Length), l.region)
 		s.read = newCounter(l).readReply
-		storage = []string{"admit", "counter"}
-		if l.sync == Regional {
-			storage = []string{"admit", "regional"}
-		}
 	}
-	s.script = decisionScript(row.Script, storage...)
 	return s
 }
 
@@ -70,12 +72,7 @@ func (s *scripted) runBy(clock clock) func(context.Context, []keyCall) error {
 	return func(ctx context.Context, keys []keyCall) error { return s.run(ctx, clock, keys) }
 }
 
-// mixes says whether one server holds every key. It asks each time, since a
-// client that connects late may not know at first.
-func (s *scripted) mixes() bool {
-	mode := s.client.Mode()
-	return (mode == rueidis.ClientModeStandalone || mode == rueidis.ClientModeSentinel) && !s.sharded.Load()
-}
+func (s *scripted) mixes() bool { return s.client.holdsEveryKey() && !s.sharded.Load() }
 
 // run decides each key's requests, in order, in one script call.
 func (s *scripted) run(ctx context.Context, clock clock, keys []keyCall) error {
@@ -129,11 +126,9 @@ func (s *scripted) arguments(clock clock, keys []keyCall) ([]string, error) {
 	args := append(make([]string, 0, len(s.head)+len(keys)+3), s.head...)
 	args[1] = decimal(clock.linger())
 	if clock != nil {
-		t, p := clock(), s.policy
-		// A script looks ahead by a full bucket's refill, or by two windows and one to spare.
-		reach := p.Window.Seconds() * (3 + float64(s.bound.Capacity)/float64(p.Limit))
-		if seconds := float64(t.Unix()); (max(seconds, -seconds)+reach)*1e6 >= 1<<53 {
-			return nil, fmt.Errorf("the time %v is beyond what Lua holds exactly", t)
+		t := clock()
+		if err := s.checkTime(t); err != nil {
+			return nil, err
 		}
 		args[0] = decimal(t.UnixMicro())
 	}
@@ -148,6 +143,15 @@ func (s *scripted) arguments(clock clock, keys []keyCall) ([]string, error) {
 	return args, nil
 }
 
+func (s *scripted) checkTime(t time.Time) error {
+	// A script looks ahead by a full bucket's refill, or by two windows and one to spare.
+	reach := s.policy.Window.Seconds() * (3 + float64(s.bound.Capacity)/float64(s.policy.Limit))
+	if seconds := float64(t.Unix()); (max(seconds, -seconds)+reach)*1e6 >= 1<<53 {
+		return fmt.Errorf("the time %v is beyond what Lua holds exactly", t)
+	}
+	return nil
+}
+
 func (s *scripted) useBucket(rule algorithm.Rule[algorithm.BucketState]) {
 	whole, parts := s.bound.Refill(s.bound.Capacity)
 	s.head = append(s.head, decimal(whole), decimal(parts))
@@ -158,10 +162,8 @@ func (s *scripted) useBucket(rule algorithm.Rule[algorithm.BucketState]) {
 				n++
 			}
 			costs = costs[n:]
-			if cost > 0 {
-				whole, parts := s.bound.Refill(cost)
-				args = append(args, strconv.Itoa(n), decimal(whole), decimal(parts))
-			}
+			whole, parts := s.bound.Refill(cost)
+			args = append(args, strconv.Itoa(n), decimal(whole), decimal(parts))
 		}
 		return args
 	}

@@ -4,8 +4,10 @@ import (
 	"crypto/sha1"
 	"embed"
 	"fmt"
-	"slices"
 	"strings"
+	"sync"
+
+	"ratelimit/limiters/internal/algorithm"
 
 	"github.com/redis/rueidis"
 )
@@ -32,8 +34,29 @@ func source(names ...string) string {
 	return script.String()
 }
 
+// limiterSource defines an algorithm's limiter, as prelude.lua describes it.
+func limiterSource(row algorithm.Row, mode Sync) string {
+	switch {
+	case row.NewCounter == nil:
+		return source(row.Script...)
+	case mode == Regional:
+		return source(row.Script...) + source("admit", "regional")
+	}
+	return source(row.Script...) + source("admit", "counter")
+}
+
 // decisionScript returns a script that is never retried: after a lost reply,
 // a second run would charge twice.
-func decisionScript(arithmetic []string, storage ...string) *rueidis.Lua {
-	return rueidis.NewLuaScript(source(slices.Concat([]string{"prelude"}, arithmetic, storage, []string{"each_key"})...))
+func decisionScript(row algorithm.Row, mode Sync) *rueidis.Lua {
+	return rueidis.NewLuaScript(source("prelude") + limiterSource(row, mode) + source("each_key"))
 }
+
+// stackScript has every algorithm, under its place in the table from 1, and is never retried either.
+var stackScript = sync.OnceValue(func() *rueidis.Lua {
+	script := source("prelude") + "local kinds = {}\n"
+	for kind, row := range algorithm.Table {
+		// A function keeps each one's names apart, and costs little until it is called.
+		script += fmt.Sprintf("kinds[%d] = function()\n%sreturn limiter\nend\n", kind+1, limiterSource(row, Atomic))
+	}
+	return rueidis.NewLuaScript(script + source("stack"))
+})

@@ -7,7 +7,7 @@ local function admit(limit, window, previous, current, into, first, last)
     local cost = ARGV[i] + 0
     if used(previous, current, into, window) + cost <= limit then
       current = math.min(current + cost, 2 ^ 50)
-    elseif cost > 0 then
+    else
       all = false
     end
   end

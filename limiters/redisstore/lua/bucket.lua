@@ -21,7 +21,7 @@ local function limiter(limit, fill, fill_parts)
           all = false
           break
         end
-        full, parts, some = next, next_parts, true
+        full, parts, some = next, next_parts, some or price + price_parts > 0
       end
     end
     if charge and some then call('SET', key, format('%d %d', full, parts), 'PX', ttl(full + 1)) end

@@ -17,6 +17,7 @@ import (
 
 	"ratelimit/limiters"
 	"ratelimit/limiters/redisstore"
+	"ratelimit/limiters/rules"
 )
 
 // Redis is one run's store.
@@ -35,6 +36,7 @@ type Redis struct {
 	homes           []*link
 	failedExchanges atomic.Int64
 	opened          []*redisstore.Limiter
+	openedRules     []*redisstore.Rules
 }
 
 // Open returns the Redis that c names.
@@ -91,6 +93,28 @@ func (r *Redis) Limiter(
 	}
 	r.opened = append(r.opened, l)
 	return l, nil
+}
+
+// Rules returns a store of rules' counts for a node in a region, as Limiter does for one policy.
+func (r *Redis) Rules(ctx context.Context, region int, opts ...redisstore.Option) (rules.Store, error) {
+	if r.config.Sync != redisstore.Atomic {
+		return nil, fmt.Errorf("--sync: %s cannot decide rules; use %s", r.config.Sync, redisstore.Atomic)
+	}
+	own, err := r.connect(ctx, limiters.TokenBucket, 0, r.config.Patient)
+	if err != nil {
+		return nil, err
+	}
+	r.homes = append(r.homes, own)
+	var latency time.Duration
+	if region != 0 {
+		latency = r.config.Latency
+	}
+	store, err := redisstore.NewRules(r.across(own, latency), append(opts, redisstore.WithPrefix(r.prefix))...)
+	if err != nil {
+		return nil, err
+	}
+	r.openedRules = append(r.openedRules, store)
+	return store, nil
 }
 
 func regionName(region int) string { return strconv.Itoa(region + 1) }
@@ -211,12 +235,15 @@ func (r *Redis) Close() error {
 	for _, l := range r.opened {
 		l.Close()
 	}
+	for _, store := range r.openedRules {
+		store.Close()
+	}
 	var closing sync.WaitGroup
 	for _, l := range r.links {
 		closing.Go(l.Close)
 	}
 	closing.Wait()
-	if !r.borrowed || r.opened == nil {
+	if !r.borrowed || len(r.opened)+len(r.openedRules) == 0 {
 		return nil
 	}
 	if err := r.RemoveKeys(context.Background()); err != nil {

@@ -1,0 +1,116 @@
+package redisstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/rueidis"
+
+	"ratelimit/limiters/internal/algorithm"
+	"ratelimit/limiters/rules"
+)
+
+// Rules is a rules.Store in Redis. Each limit has one Redis key for each client:
+//
+//	PREFIX:rules1:{KEY}:ALGORITHM:LIMIT:WINDOW_MICROSECONDS:BURST:NAME
+//
+// A decision is one round trip, and the same as rules.Memory's. On a Cluster that
+// holds for the limits that share a client key. Between different keys, a request
+// that loses a race may be charged and not admitted; no limit is ever exceeded.
+type Rules struct {
+	options
+	client *guard
+	// sharded is set for good once what looked like one server has refused keys of different slots.
+	sharded atomic.Bool
+}
+
+// NewRules returns a store on the Redis behind client, for rules.NewLimiter. Its
+// mode must be Atomic. It does not contact Redis, and never closes the client.
+func NewRules(client rueidis.Client, opts ...Option) (*Rules, error) {
+	o := newOptions(opts)
+	if o.sync != Atomic {
+		return nil, fmt.Errorf("sync mode %q cannot decide rules; use %q", o.sync, Atomic)
+	}
+	if strings.ContainsAny(o.prefix, "{}") {
+		return nil, fmt.Errorf("the key prefix %q has a brace, which would choose a Cluster's slot; leave it out", o.prefix)
+	}
+	return &Rules{options: o, client: newGuard(client)}, nil
+}
+
+// Bind implements rules.Store. The keys of a limit that is gone expire by themselves.
+func (r *Rules) Bind(limits []rules.Named) (rules.Decider, error) {
+	if r == nil || r.client == nil {
+		return nil, errors.New("the store has no Redis; make it with NewRules")
+	}
+	bound := &boundRules{Rules: r}
+	for _, named := range limits {
+		l, err := bind(r.client, named.Policy, r.options)
+		if err != nil {
+			return nil, fmt.Errorf("limit %q: %w", named.Name, err)
+		}
+		kind := 1 + slices.IndexFunc(algorithm.Table[:], func(row algorithm.Row) bool { return row.Name == l.row.Name })
+		bound.limits = append(bound.limits, boundLimit{
+			scripted: newCodec(l), kind: decimal(int64(kind)), keySuffix: l.policyInKey() + ":" + inKey(named.Name),
+		})
+	}
+	return bound, nil
+}
+
+// Close stops the pings of a Redis that does not answer.
+func (r *Rules) Close() {
+	if r.client != nil {
+		r.client.stop()
+	}
+}
+
+var keyEscapes = strings.NewReplacer("%", "%25", "{", "%7B", "}", "%7D")
+
+// inKey keeps a user's text from opening or closing a hash tag. Different texts stay different.
+func inKey(text string) string {
+	if text == "" {
+		return "%" // an empty tag counts as none
+	}
+	return keyEscapes.Replace(text)
+}
+
+type boundRules struct {
+	*Rules
+	limits []boundLimit // by Named.Index
+}
+
+type boundLimit struct {
+	*scripted
+	// kind is its algorithm's number in stackScript.
+	kind, keySuffix string
+}
+
+// Decide implements rules.Decider.
+func (b *boundRules) Decide(ctx context.Context, at time.Time, limits []rules.Applied) (time.Time, error) {
+	if at.IsZero() && b.clock != nil {
+		at = b.clock()
+	}
+	if len(limits) == 0 {
+		return at, nil
+	}
+	s := stack{at: at, asks: make([]ask, len(limits))}
+	for i := range limits {
+		a := &limits[i]
+		s.asks[i] = ask{Applied: a, limit: &b.limits[a.Limit.Index]}
+	}
+	if err := b.decide(ctx, s); err != nil {
+		return at, fmt.Errorf("redis: %w", err)
+	}
+	at = time.UnixMicro(s.asks[0].verdicts[priced].at)
+	s.report()
+	if b.observe != nil {
+		for i := range limits {
+			b.observe(Event{Key: limits[i].Key, Decision: limits[i].Decision, At: at})
+		}
+	}
+	return at, nil
+}

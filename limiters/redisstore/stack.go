@@ -1,0 +1,186 @@
+package redisstore
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"ratelimit/limiters/rules"
+)
+
+// stack is some of the limits that one request meets.
+type stack struct {
+	// at is zero for Redis's own clock.
+	at   time.Time
+	asks []ask
+}
+
+// ask is one limit's part in a stack.
+type ask struct {
+	*rules.Applied
+	limit    *boundLimit
+	verdicts [2]verdict
+	charged  bool
+}
+
+// Each limit is asked for a cost of 0 and then for the request's, since which
+// answer it gives depends on the other limits.
+const free, priced = 0, 1
+
+func (s stack) fits() bool {
+	for i := range s.asks {
+		if !s.asks[i].verdicts[priced].Allowed {
+			return false
+		}
+	}
+	return true
+}
+
+// report fills in each limit's Decision.
+func (s stack) report() {
+	admitted := s.fits()
+	for i := range s.asks {
+		a := &s.asks[i]
+		v := a.verdicts[priced]
+		if !admitted && v.Allowed {
+			if !a.charged {
+				v = a.verdicts[free]
+			}
+			v.Allowed, v.Wait = true, 0
+		}
+		a.Decision = v.decision()
+	}
+}
+
+func (b *boundRules) decide(ctx context.Context, s stack) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if b.client.holdsEveryKey() && !b.sharded.Load() {
+		err := b.run(ctx, s, true)
+		if !isCrossSlot(err) {
+			return err
+		}
+		b.sharded.Store(true)
+	}
+	return b.decideApart(ctx, s.byKey())
+}
+
+// decideApart decides client keys that may be on different primaries. It checks
+// all but the first, and then charges each in turn for as long as all fit. So only
+// a request that another overtakes between those steps is charged in vain.
+func (b *boundRules) decideApart(ctx context.Context, keys []stack) error {
+	others := keys[1:]
+	errs := make([]error, len(keys))
+	var checks sync.WaitGroup
+	for i, s := range others {
+		checks.Go(func() { errs[i] = b.run(ctx, s, false) })
+	}
+	checks.Wait()
+	if err := cmp.Or(errs...); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(others, func(s stack) bool { return !s.fits() }) {
+		return b.run(ctx, keys[0], false)
+	}
+	for _, s := range keys {
+		if err := b.run(ctx, s, true); err != nil || !s.fits() {
+			return err
+		}
+	}
+	return nil
+}
+
+// byKey sorts the asks, and splits them by client key. The keys that more clients
+// share come later, so that one client's lost races cost the others least.
+func (s stack) byKey() (keys []stack) {
+	breadth := map[string]int{}
+	for i := range s.asks {
+		switch a := &s.asks[i]; a.Limit.Key {
+		case rules.Global:
+			breadth[a.Key] = 2
+		case rules.ByAddress:
+			breadth[a.Key] = 1
+		}
+	}
+	slices.SortStableFunc(s.asks, func(a, b ask) int {
+		return cmp.Or(cmp.Compare(breadth[a.Key], breadth[b.Key]), cmp.Compare(a.Key, b.Key))
+	})
+	for rest := s.asks; len(rest) > 0; {
+		n := 1
+		for n < len(rest) && rest[n].Key == rest[0].Key {
+			n++
+		}
+		keys = append(keys, stack{s.at, rest[:n]})
+		rest = rest[n:]
+	}
+	return keys
+}
+
+// run decides a stack in one script call, and charges it if it may and all fit.
+func (b *boundRules) run(ctx context.Context, s stack, charge bool) error {
+	args, err := s.arguments(charge)
+	if err != nil {
+		return err
+	}
+	names := make([]string, len(s.asks))
+	for i := range s.asks {
+		names[i] = b.prefix + ":rules1:{" + inKey(s.asks[i].Key) + "}:" + s.asks[i].limit.keySuffix
+	}
+	replies, err := stackScript().Exec(ctx, b.client, names, args).ToArray()
+	if err != nil {
+		return err
+	}
+	if len(replies) != 1+len(s.asks) {
+		return errBadReply
+	}
+	now, err := replies[0].ToInt64()
+	if err != nil {
+		return err
+	}
+	for i := range s.asks {
+		a := &s.asks[i]
+		a.verdicts = [2]verdict{{at: now}, {at: now}}
+		if err := a.limit.read(a.Key, &replies[1+i], []int64{0, a.Cost}, a.verdicts[:]); err != nil {
+			return err
+		}
+	}
+	charged := charge && s.fits()
+	for i := range s.asks {
+		s.asks[i].charged = charged
+	}
+	return nil
+}
+
+// arguments returns the ARGV that prelude.lua and stack.lua describe.
+func (s stack) arguments(charge bool) ([]string, error) {
+	const mostPerLimit = 12 // a bucket's
+	args := make([]string, 3, 3+mostPerLimit*len(s.asks))
+	var own clock
+	if !s.at.IsZero() {
+		own = func() time.Time { return s.at }
+		args[0] = decimal(own.nowMicros())
+	}
+	args[1], args[2] = decimal(own.linger()), "0"
+	if charge {
+		args[2] = "1"
+	}
+	for i := range s.asks {
+		a := &s.asks[i]
+		if own != nil {
+			if err := a.limit.checkTime(s.at); err != nil {
+				return nil, err
+			}
+		}
+		policy := a.limit.head[2:]
+		args = append(append(args, a.limit.kind), policy...)
+		args = append(args, "")
+		length := len(args)
+		args = a.limit.addCosts(args, []int64{0, a.Cost})
+		args[length-1] = strconv.Itoa(len(args) - length)
+	}
+	return args, nil
+}
