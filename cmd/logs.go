@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
@@ -29,7 +30,8 @@ func (a *app) replayCommand() *cobra.Command {
 		Long:  "Replay shows what a limit would have done to real traffic.\n" + logFormats,
 		Example: `  ratelimit replay access.log --limit 10 --window 60s
   ratelimit replay usage.csv --limit 90000 --key-field user --cost-field tokens
-  ratelimit replay access.log.*.gz --algo gcra --decisions verdicts.csv`,
+  ratelimit replay access.log.*.gz --algo gcra --decisions verdicts.csv
+  ratelimit replay access.log --rules old.yaml --rules new.yaml`,
 		Args: someLogs,
 	}
 	flags := addSettings(c, scenarios.Replay)
@@ -48,17 +50,12 @@ func (a *app) replayCommand() *cobra.Command {
 		if *decisions == "" {
 			res, err = a.replay(c.Context(), plan, args, nil)
 		} else {
-			err = writeFile(*decisions, func(w io.Writer) error {
-				verdicts, err := report.NewDecisions(w)
-				if err == nil {
-					res, err = a.replay(c.Context(), plan, args, func(v *runner.Verdict) error {
-						return verdicts.Write(v.At, v.Key, v.Cost, v.Algorithm, v.Decision)
-					})
-				}
-				if err != nil {
-					return err
-				}
-				return verdicts.Flush()
+			if overwrites(*decisions, rulesPaths(plan)) {
+				return scenarios.Errorf("--decisions: %s is a rules file; name a new .csv file", *decisions)
+			}
+			err = writeFile(*decisions, func(w io.Writer) (err error) {
+				res, err = a.replayWithDecisions(c.Context(), plan, args, w)
+				return err
 			})
 			a.output.written = append(a.output.written, *decisions)
 		}
@@ -93,6 +90,59 @@ func (a *app) replay(
 	return a.runner.Replay(ctx, plan, log, each)
 }
 
+func (a *app) replayWithDecisions(
+	ctx context.Context, plan *scenarios.Plan, paths []string, w io.Writer,
+) (*result.Result, error) {
+	newDecisions, hasFiles := report.NewDecisions, plan.Runs[0].RulesFile != nil
+	if hasFiles {
+		newDecisions = report.NewRuleDecisions
+	}
+	verdicts, err := newDecisions(w)
+	if err != nil {
+		return nil, err
+	}
+	res, err := a.replay(ctx, plan, paths, func(v *runner.Verdict) error {
+		row := report.Verdict{
+			At: v.At, Key: v.Key, Cost: v.Cost, Decider: string(v.Algorithm), Limit: v.Limit,
+			Unlimited: v.Unlimited, Decision: v.Decision,
+		}
+		if hasFiles {
+			row.Decider = v.Run
+		}
+		return verdicts.WriteVerdict(&row)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return res, verdicts.Flush()
+}
+
+func rulesPaths(plan *scenarios.Plan) (paths []string) {
+	for _, setup := range plan.Runs {
+		if setup.RulesFile != nil {
+			paths = append(paths, setup.RulesFile.Path)
+		}
+	}
+	return paths
+}
+
+// saveTunedRules writes the rules file with the limits that were found.
+func (a *app) saveTunedRules(path string, setup *scenarios.Setup, tuning *result.Tuning) error {
+	tuned, err := setup.WithAutoLimits(tuning.FoundLimits())
+	if err != nil {
+		return err
+	}
+	err = writeFile(path, func(w io.Writer) error {
+		_, err := w.Write(tuned.RulesFile.Text)
+		return err
+	})
+	if err == nil {
+		tuning.Serve = scenarios.ServeRulesCommand(path)
+		a.output.written = append(a.output.written, path)
+	}
+	return err
+}
+
 func (a *app) tuneCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "tune LOG...",
@@ -100,7 +150,8 @@ func (a *app) tuneCommand() *cobra.Command {
 		Long: "Tune finds, for each algorithm, a limit that would have limited no more than a\n" +
 			"given share of the clients or requests, and says whether it is the smallest.\n" + logFormats,
 		Example: `  ratelimit tune access.log --window 60s --max-clients 1%
-  ratelimit tune access.log --window 1s --burst 20 --max-requests 0.1% --spread`,
+  ratelimit tune access.log --window 1s --burst 20 --max-requests 0.1% --spread
+  ratelimit tune access.log --rules api.yaml --max-clients 1% --headroom 20%`,
 		Args: someLogs,
 	}
 	flags := addSettings(c, scenarios.Tune)
@@ -110,6 +161,10 @@ func (a *app) tuneCommand() *cobra.Command {
 		plan, err := a.begin(c.Context(), flags, scenarios.New(scenarios.Tune, args...), args)
 		if err != nil {
 			return err
+		}
+		tunedRules, hasFile := a.output.path("rules", "yaml"), plan.Runs[0].RulesFile != nil
+		if hasFile && overwrites(tunedRules, append(rulesPaths(plan), args...)) {
+			return scenarios.Errorf("--out: the tuned rules would overwrite their input, %s; name another folder", tunedRules)
 		}
 		log, err := a.readLogs(c.Context(), plan, args)
 		if err != nil {
@@ -121,7 +176,10 @@ func (a *app) tuneCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.conclude(res, plan)
+		if hasFile {
+			err = a.saveTunedRules(tunedRules, plan.Runs[0], res.Tuning)
+		}
+		return cmp.Or(a.conclude(res, plan), err)
 	}
 	return c
 }

@@ -119,7 +119,7 @@ func (a *app) begin(
 	if err = cmp.Or(err, a.output.check()); err != nil {
 		return nil, err
 	}
-	if path := a.output.path(plan.Name, "json"); overwrites(path, inputs) {
+	if path := a.output.path(plan.Name, "json"); overwrites(path, append(rulesPaths(plan), inputs...)) {
 		return nil, scenarios.Errorf("--out: the result would overwrite its input, %s; name another folder", path)
 	}
 	if err := a.output.prepare(plan.Name, append([]string{"json"}, a.output.charts...)); err != nil {

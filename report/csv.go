@@ -43,27 +43,61 @@ func WriteCSV(w io.Writer, r *result.Result) error {
 }
 
 // Decisions writes a replay's verdicts as CSV.
-type Decisions struct{ writer *csv.Writer }
+type Decisions struct {
+	writer   *csv.Writer
+	hasLimit bool
+}
+
+const decisionColumns = "time,key,cost,algorithm,allowed,delay_us,retry_after_us,remaining"
 
 // NewDecisions writes the header.
 func NewDecisions(w io.Writer) (*Decisions, error) {
-	d := &Decisions{csv.NewWriter(w)}
-	return d, d.writer.Write(strings.Split("time,key,cost,algorithm,allowed,delay_us,retry_after_us,remaining", ","))
+	d := &Decisions{writer: csv.NewWriter(w)}
+	return d, d.writer.Write(strings.Split(decisionColumns, ","))
 }
 
-// Write adds one verdict. A rejection without a wait is a cost that can never
-// fit, and gets an empty retry_after_us.
+// NewRuleDecisions is NewDecisions for rules files, with a last column for the limit that rejected.
+func NewRuleDecisions(w io.Writer) (*Decisions, error) {
+	d := &Decisions{writer: csv.NewWriter(w), hasLimit: true}
+	return d, d.writer.Write(strings.Split(decisionColumns+",limit", ","))
+}
+
+// Verdict is one row of Decisions.
+type Verdict struct {
+	At time.Time
+	// Decider is the algorithm, or the rules file's name.
+	Key, Decider, Limit string
+	Cost                int64
+	// Unlimited leaves "remaining" empty, for a request that met no limit.
+	Unlimited bool
+	limiters.Decision
+}
+
+// Write is WriteVerdict for one policy.
 func (d *Decisions) Write(at time.Time, key string, cost int64, a limiters.Algorithm, decision limiters.Decision) error {
-	delay, retryAfter := decimal(decision.Wait.Microseconds()), "0"
-	if !decision.Allowed {
-		if delay, retryAfter = "0", delay; decision.Wait == 0 {
+	return d.WriteVerdict(&Verdict{At: at, Key: key, Cost: cost, Decider: string(a), Decision: decision})
+}
+
+// WriteVerdict adds one verdict. A rejection without a wait is a cost that can
+// never fit, and gets an empty retry_after_us.
+func (d *Decisions) WriteVerdict(v *Verdict) error {
+	delay, retryAfter, remaining := decimal(v.Wait.Microseconds()), "0", decimal(v.Remaining)
+	if !v.Allowed {
+		if delay, retryAfter = "0", delay; v.Wait == 0 {
 			retryAfter = ""
 		}
 	}
-	return d.writer.Write([]string{
-		at.UTC().Format("2006-01-02T15:04:05.000000Z"), cell(key), decimal(cost), string(a),
-		strconv.FormatBool(decision.Allowed), delay, retryAfter, decimal(decision.Remaining),
-	})
+	if v.Unlimited {
+		remaining = ""
+	}
+	row := []string{
+		v.At.UTC().Format("2006-01-02T15:04:05.000000Z"), cell(v.Key), decimal(v.Cost), cell(v.Decider),
+		strconv.FormatBool(v.Allowed), delay, retryAfter, remaining, cell(v.Limit),
+	}
+	if !d.hasLimit {
+		row = row[:len(row)-1]
+	}
+	return d.writer.Write(row)
 }
 
 // Flush writes what is buffered.

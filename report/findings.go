@@ -63,7 +63,7 @@ func tied(r *result.Result, run *result.Run, figures ...string) string {
 func worstWindow(r *result.Result) string {
 	_, most := extremes(r, "worst_window_ratio")
 	// The limiter is not what such runs compare.
-	if most == nil || aboutRetries(r) {
+	if most == nil || aboutRetries(r) || hasSeveralLimits(r) {
 		return ""
 	}
 	span := words.Seconds(most.Policy.WindowS)

@@ -65,6 +65,7 @@ func summaryTable(r *result.Result) table {
 		column{"Sent", func(run *result.Run) string { return words.Count(run.Totals.Sent) }},
 		column{"Success", func(run *result.Run) string { return words.Count(run.Totals.OK) }},
 		column{limitedLabel(r.Runs...), func(run *result.Run) string { return words.Count(run.Totals.Limited) }},
+		column{"Exempt", func(run *result.Run) string { return when(exempt(run) > 0, words.Count(exempt(run))) }},
 		column{"Errors", func(run *result.Run) string { return when(anyErrors, words.Count(run.Totals.Errors)) }},
 		column{"Rejected", func(run *result.Run) string { return words.Percent(run.Totals.LimitedPct()) }},
 		column{"Clients limited", func(run *result.Run) string { return when(r.Log != nil, part(run.Keys.Limited, run.Keys.Total)) }},
@@ -74,6 +75,9 @@ func summaryTable(r *result.Result) table {
 	t.second = len(t.header)
 	t.addColumns(r.Runs,
 		column{"Worst window", func(run *result.Run) string {
+			if run.HasSeveralLimits() {
+				return none
+			}
 			if run.Policy.Limit == 0 {
 				return words.Count(run.WorstWindow)
 			}
@@ -101,11 +105,12 @@ func totalsTable(r *result.Result, run *result.Run) table {
 		words.Plural(c.Errors, "error"))
 	add(run.Keys.Total > 1, "Clients", "%s of %s were limited", part(run.Keys.Limited, run.Keys.Total),
 		words.Count(run.Keys.Total))
+	add(run.Exempt != nil, "Exempt", "%s met no limit, by an exemption", part(exempt(run), c.Sent))
 	worst := words.Count(run.WorstWindow) + " served to one key in " + words.Seconds(run.Policy.WindowS)
 	if run.Policy.Limit > 0 {
 		worst += ", " + words.Ratio(run.WorstWindowRatio()) + " the limit of " + words.Count(run.Policy.Limit)
 	}
-	add(true, "Worst window", "%s", worst)
+	add(!run.HasSeveralLimits(), "Worst window", "%s", worst)
 	add(c.OK > 0 && (r.Log == nil || run.Latency.Max > 0), "Latency", "p50 %s, p99 %s, max %s",
 		words.Millis(run.Latency.P50), words.Millis(run.Latency.P99), words.Millis(run.Latency.Max))
 	add(run.LockoutS > 0, "Lockout", "%s of tries without a success, at the longest", words.Seconds(run.LockoutS))
@@ -127,6 +132,7 @@ func detailTables(r *result.Result) []table {
 		}
 	}
 	return []table{
+		limitTable(r),
 		groupTable(r),
 		runTable("Operations (a request and its retries)", having(func(run *result.Run) bool { return run.Operations != nil }),
 			column{"Begun", func(run *result.Run) string { return words.Count(run.Operations.Begun) }},
@@ -159,6 +165,7 @@ func detailTables(r *result.Result) []table {
 		),
 		errorTable(r),
 		mostLimitedTable(r),
+		hitByLimitTable(r),
 	}
 }
 
@@ -201,6 +208,9 @@ func errorTable(r *result.Result) table {
 // that is not among that run's own ten.
 func mostLimitedTable(r *result.Result) table {
 	t := table{title: "Clients hit hardest (requests limited)", header: []string{"Client", "Sent"}}
+	if len(r.Runs) == 1 && r.Runs[0].HasSeveralLimits() { // hitByLimitTable says more
+		return t
+	}
 	var all []result.KeyCounts
 	for _, run := range r.Runs {
 		t.header, all = append(t.header, run.Name), append(all, run.MostLimited...)

@@ -9,20 +9,29 @@ import (
 
 // composeTunedLimits writes what a search found, and claims no more than it showed.
 func composeTunedLimits(d document, r *result.Result) {
-	target := fmt.Sprintf("at most %s%% of %s", words.Number(r.Tuning.MaxPct), r.Tuning.Of)
+	if len(r.Tuning.Limits) > 0 {
+		composeTunedRules(d, r)
+		return
+	}
+	target := tuningTarget(r.Tuning)
 	t := table{
 		title:  "The smallest limit that limits " + target,
-		header: []string{"Run", "Limit", "Clients limited", "Requests limited", "Worst window"},
+		header: []string{"Run", "Limit", "Burst", "Clients limited", "Requests limited", "Worst window", "Max delay"},
 	}
 	var commands, unproven, doubts []string
 	for i, run := range r.Runs {
+		clients, requests := run.Keys.Total, run.Totals.Sent
+		if len(run.Limits) == 1 { // the share is of what the conditions leave
+			clients, requests = run.Limits[0].Keys.Total, run.Limits[0].Matched
+		}
 		t.rows = append(t.rows, []string{
-			run.Name, words.Count(run.Policy.Limit) + " per " + words.Seconds(run.Policy.WindowS),
-			part(run.Keys.Limited, run.Keys.Total), part(run.Totals.Limited, run.Totals.Sent),
-			words.Count(run.WorstWindow),
+			run.Name, rate(run.Policy), burst(run.Policy),
+			part(run.Keys.Limited, clients), part(run.Totals.Limited, requests),
+			words.Count(run.WorstWindow), when(run.Queues(), words.Millis(run.Latency.Max)),
 		})
 		curve := r.Tuning.Curves[i]
 		commands = append(commands, curve.Serve)
+		doubts = append(doubts, headroomDoubts(r.Tuning, &curve)...)
 		// Older files lack Smallest, but a search by clients or for 0% always finds it.
 		if !curve.Smallest && r.Tuning.Of != "clients" && r.Tuning.MaxPct > 0 {
 			unproven = append(unproven, run.Name)
@@ -33,11 +42,92 @@ func composeTunedLimits(d document, r *result.Result) {
 	}
 	if unproven != nil {
 		t.title = "A limit that limits " + target + ", where one less does not"
-		doubts = append(doubts, "Not every lower limit was tried, and one may hold too for "+words.Either(unproven)+".")
+		doubts = append(doubts, mayNotBeSmallest(unproven))
+	}
+	t.title += headroomWords(r.Tuning)
+	if limits := r.Runs[0].Limits; len(limits) == 1 {
+		t.title += ", counting the " + words.Plural(limits[0].Matched, "request") + " that met it"
 	}
 	d.table(t)
 	d.list("Caveats", doubts)
 	d.table(mostLimitedTable(r))
 	d.commands("To apply one", commands)
 	d.list("Checks", checks(r))
+}
+
+// composeTunedRules writes each limit that was found by itself, and what they do together.
+func composeTunedRules(d document, r *result.Result) {
+	run, tuning := &r.Runs[0], r.Tuning
+	t := table{
+		title:  "The smallest limits that, each by itself, limit " + tuningTarget(tuning) + headroomWords(tuning),
+		header: []string{"Limit", "Algorithm", "Found", "Burst", "Limited by itself"}, labels: 2,
+	}
+	var unproven, doubts []string
+	for _, curve := range tuning.Limits {
+		l := run.LimitNamed(curve.Run)
+		t.rows = append(t.rows,
+			[]string{l.Name, l.Algorithm, rate(l.Policy), burst(l.Policy), words.Percent(curve.LimitedPct())})
+		doubts = append(doubts, headroomDoubts(tuning, &curve)...)
+		if !curve.Smallest {
+			unproven = append(unproven, l.Name)
+		}
+	}
+	if unproven != nil {
+		t.title = "Limits that, each by itself, limit " + tuningTarget(tuning) + headroomWords(tuning)
+		doubts = append(doubts, mayNotBeSmallest(unproven))
+	}
+	jointPct := run.Totals.LimitedPct()
+	if tuning.Of == "clients" {
+		jointPct = result.Percent(run.Keys.Limited, run.Keys.Total)
+	}
+	if jointPct > tuning.MaxPct {
+		doubts = append(doubts, fmt.Sprintf("Together the rules limit %s of all %s, which is more than %s%%.",
+			words.Percent(jointPct), tuning.Of, words.Number(tuning.MaxPct)))
+	}
+	d.table(t)
+	d.table(jointTable(run))
+	d.table(limitTable(r))
+	d.list("Caveats", doubts)
+	d.table(hitByLimitTable(r))
+	if tuning.Serve != "" {
+		d.commands("To apply them", []string{tuning.Serve})
+	}
+	d.list("Checks", checks(r))
+}
+
+func jointTable(run *result.Run) table {
+	t := table{title: "All the rules together", labels: 2, rows: [][]string{
+		{"Clients", part(run.Keys.Limited, run.Keys.Total) + " of " + words.Count(run.Keys.Total) + " were limited"},
+		{"Requests", part(run.Totals.Limited, run.Totals.Sent) + " of " + words.Count(run.Totals.Sent) +
+			" were limited, and " + words.Count(exempt(run)) + " were exempt"},
+	}}
+	if run.Latency.Max > 0 {
+		t.rows = append(t.rows, []string{"Delay", fmt.Sprintf("leaky buckets hold requests: p50 %s, p99 %s, max %s",
+			words.Millis(run.Latency.P50), words.Millis(run.Latency.P99), words.Millis(run.Latency.Max))})
+	}
+	return t
+}
+
+func tuningTarget(t *result.Tuning) string {
+	return fmt.Sprintf("at most %s%% of %s", words.Number(t.MaxPct), t.Of)
+}
+
+func headroomWords(t *result.Tuning) string {
+	if t.HeadroomPct == 0 {
+		return ""
+	}
+	return ", plus " + words.Number(t.HeadroomPct) + "% headroom"
+}
+
+// headroomDoubts covers the rare case in which a higher limit rejects more.
+func headroomDoubts(t *result.Tuning, c *result.Curve) []string {
+	if c.BeforeHeadroom == 0 || c.LimitedPct() <= t.MaxPct {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s: %s stays within the share, but with headroom it limits %s.",
+		c.Run, words.Count(c.BeforeHeadroom), words.Percent(c.LimitedPct()))}
+}
+
+func mayNotBeSmallest(names []string) string {
+	return "Not every lower limit was tried, and one may hold too for " + words.Either(names) + "."
 }

@@ -1,6 +1,8 @@
 package scenarios
 
 import (
+	"al.essio.dev/pkg/shellescape"
+
 	"cmp"
 	"fmt"
 	"strconv"
@@ -106,7 +108,15 @@ func (s *Settings) ServeCommand() string {
 	if p.Algorithm.HasBurst() && p.Capacity() != p.Limit {
 		command += fmt.Sprint(" --burst ", p.Burst)
 	}
+	for _, condition := range s.conditionFlags {
+		command += " " + condition
+	}
 	return command
+}
+
+// ServeRulesCommand returns the command that enforces a rules file.
+func ServeRulesCommand(path string) string {
+	return "ratelimit serve --rules " + shellescape.Quote(path)
 }
 
 // PolicyWords describes the run's policy.

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"ratelimit/limiters"
 	"ratelimit/limiters/redisstore"
 	"ratelimit/limiters/rules"
@@ -30,13 +32,21 @@ func parseRulesFile(s *Settings, path string) error {
 }
 
 // parseMatch adds to one match: conditions of one kind are alternatives, and all kinds must hold.
-func parseMatch(s *Settings, text string) error { return s.match.Add(text) }
+func parseMatch(s *Settings, text string) error {
+	s.noteCondition("--match", text)
+	return s.match.Add(text)
+}
 
 func parseExempt(s *Settings, text string) error {
+	s.noteCondition("--exempt", text)
 	var m rules.Match
 	err := m.Add(text)
 	s.exempt = append(s.exempt, m)
 	return err
+}
+
+func (s *Settings) noteCondition(flag, text string) {
+	s.conditionFlags = append(s.conditionFlags, flag+" "+shellescape.Quote(hideCondition(text)))
 }
 
 func hideCondition(text string) string {

@@ -98,12 +98,13 @@ type Settings struct {
 
 	Expect []Expectation
 
-	rulesPaths []string
-	match      rules.Match
-	exempt     []rules.Match
-	algorithms []limiters.Algorithm
-	group      loadgen.Group
-	given      map[string]*value
+	rulesPaths     []string
+	conditionFlags []string // match and exempt as flags, without secrets
+	match          rules.Match
+	exempt         []rules.Match
+	algorithms     []limiters.Algorithm
+	group          loadgen.Group
+	given          map[string]*value
 }
 
 // Given reports whether the user set a field.

@@ -1,11 +1,17 @@
 package accesslog
 
-import "ratelimit/loadgen/accesslog/internal/layout"
+import (
+	"slices"
+
+	"ratelimit/loadgen/accesslog/internal/layout"
+)
 
 // Keep says what to keep of each request, for rules to match on.
 type Keep struct {
 	Address, Method, Host, Path bool
 	Headers                     []string
+	// ByNetwork is whether the caller will count an IPv6 /64 as one client.
+	ByNetwork bool
 	// These say where the log has them, if the usual names do not. HeaderFields
 	// is by the names in Headers, and its fields may be sums such as "A+B".
 	MethodField, HostField, PathField string
@@ -65,6 +71,9 @@ func (t *detailTable) row(number uint32) []uint32 {
 	width := 1 + len(t.kept)
 	return t.blocks[number/blockRows][int(number%blockRows)*width:][:width]
 }
+
+// Keeps reports whether the log was read with k.
+func (l *Log) Keeps(k *Keep) bool { return slices.Equal(l.details.kept, k.details()) }
 
 // Details fills d with what was kept of a request.
 func (l *Log) Details(r Request, d *Details) {

@@ -133,7 +133,9 @@ func Read(ctx context.Context, sources []Source, o Options) (*Log, error) {
 			cmp.Or(o.KeyField, "the client"), words.Plural(c.keyless, "request"))
 	}
 	l.findStrays(c.earliest, c.latest)
-	l.noteSharedNetworks()
+	if o.Keep == nil || !o.Keep.ByNetwork {
+		l.noteSharedNetworks()
+	}
 	if c.numericTimes && o.TimeUnit == 0 {
 		l.noteOffsets()
 	}

@@ -48,8 +48,11 @@ func All(r *result.Result) []Chart {
 	common, own := heading.Setting(r, r.Runs)
 	main := Chart{Title: heading.ResultTitle(r), subtitle: common, warning: warningOf(r.Runs)}
 	switch {
+	case r.Tuning != nil && len(r.Tuning.Limits) > 0:
+		main.body = newLimitCurves(r)
+		return []Chart{main}
 	case r.Tuning != nil:
-		main.body = curves{r}
+		main.body = newCurves(r)
 		return []Chart{main}
 	case len(r.Runs) == 1:
 		main.body = newGrid(r, runPanels(r, &r.Runs[0]))

@@ -13,7 +13,21 @@ import (
 )
 
 // curves is a tuning: the share limited against the limit, a line for each run.
-type curves struct{ *result.Result }
+type curves struct {
+	tuning *result.Tuning
+	lines  []result.Curve
+	// limitLabel and shareLabel name the axes.
+	limitLabel, shareLabel string
+	ticks                  int
+}
+
+func newCurves(r *result.Result) curves {
+	return curves{
+		tuning: r.Tuning, lines: r.Tuning.Curves, ticks: 8,
+		limitLabel: "limit per " + words.Seconds(r.Runs[0].Policy.WindowS),
+		shareLabel: r.Tuning.Of + " limited (square-root scale)",
+	}
+}
 
 // curveStyle tells runs apart by colour, dash and mark at once. The two buckets
 // always coincide, so the second is drawn thinner over the first.
@@ -40,23 +54,23 @@ func curveStyle(i int) (draw.LineStyle, draw.GlyphStyle) {
 func (t curves) height() vg.Length { return 380 }
 
 func (t curves) legend() (entries []legendEntry) {
-	for i, curve := range t.Tuning.Curves {
+	for i, curve := range t.lines {
 		line, glyph := curveStyle(i)
 		entries = append(entries, legendEntry{label: curve.Run + ": " + words.Count(curve.Limit), line: line, glyph: glyph})
 	}
-	return append(entries, legendEntry{label: "target, " + words.Number(t.Tuning.MaxPct) + "%", line: limitLine})
+	return append(entries, legendEntry{label: "target, " + words.Number(t.tuning.MaxPct) + "%", line: limitLine})
 }
 
 func (t curves) axes() (x, y axis) {
-	limits, shares := 1.0, max(t.Tuning.MaxPct, 0.01)
-	for _, curve := range t.Tuning.Curves {
+	limits, shares := 1.0, max(t.tuning.MaxPct, 0.01)
+	for _, curve := range t.lines {
 		for _, p := range curve.Points {
 			limits, shares = max(limits, float64(p.Limit)), max(shares, p.LimitedPct)
 		}
 	}
-	x, y = countAxis(limits, 8), axis{max: 1.1 * shares, root: true}
-	x.max, x.label = limits, "limit per "+words.Seconds(t.Runs[0].Policy.WindowS)
-	y.label = t.Tuning.Of + " limited (square-root scale)"
+	x, y = countAxis(limits, t.ticks), axis{max: 1.1 * shares, root: true}
+	x.max, x.label = limits, t.limitLabel
+	y.label = t.shareLabel
 	last := math.Inf(-1)
 	for _, pct := range []float64{0, 0.001, 0.01, 0.1, 0.5, 1, 2, 5, 10, 25, 50, 75, 100} {
 		if place := y.Normalize(0, 0, pct); place <= 1 && place-last > 0.08 {
@@ -73,8 +87,8 @@ func (t curves) draw(c draw.Canvas) {
 		for _, tick := range yAxis.ticks {
 			c.StrokeLine2(gridLine, c.Min.X, y(tick.Value), c.Max.X, y(tick.Value))
 		}
-		c.StrokeLine2(limitLine, c.Min.X, y(t.Tuning.MaxPct), c.Max.X, y(t.Tuning.MaxPct))
-		for i, curve := range t.Tuning.Curves {
+		c.StrokeLine2(limitLine, c.Min.X, y(t.tuning.MaxPct), c.Max.X, y(t.tuning.MaxPct))
+		for i, curve := range t.lines {
 			line, glyph := curveStyle(i)
 			var points []vg.Point
 			var chosen vg.Point

@@ -28,6 +28,13 @@ func (r *Run) Figures() map[string]float64 {
 	if r.Policy.Limit > 0 {
 		f["worst_window_ratio"] = r.WorstWindowRatio()
 	}
+	if r.HasSeveralLimits() {
+		delete(f, "worst_window")
+		f["worst_window_ratio"] = r.WorstWindowRatio()
+	}
+	if r.Exempt != nil {
+		f["exempt"] = float64(*r.Exempt)
+	}
 	if r.Fairness != nil {
 		f["fairness"] = *r.Fairness
 	}
@@ -58,17 +65,21 @@ func (r *Run) Figures() map[string]float64 {
 // FigureNames lists every name that Figures can return, sorted.
 func FigureNames() []string {
 	full := Run{
-		Policy:   Policy{Limit: 1},
+		Policy: Policy{Limit: 1}, Exempt: new(int64),
 		Traffic:  Traffic{Totals: Counts{OK: 1}, Fairness: new(float64), Operations: &Operations{Completed: 1}},
 		Schedule: &Schedule{}, Accuracy: &Accuracy{}, Overshoot: &Overshoot{}, Store: &Store{},
 	}
 	return slices.Sorted(maps.Keys(full.Figures()))
 }
 
-// WorstWindowRatio is the worst window over the limit, or 0 without a limit.
-func (r *Run) WorstWindowRatio() float64 {
+// WorstWindowRatio is the worst window over the limit, or 0 without a limit. Of
+// several limits it is the highest.
+func (r *Run) WorstWindowRatio() (ratio float64) {
 	if r.Policy.Limit == 0 {
-		return 0
+		for i := range r.Limits {
+			ratio = max(ratio, r.Limits[i].WorstWindowRatio())
+		}
+		return ratio
 	}
 	return float64(r.WorstWindow) / float64(r.Policy.Limit)
 }

@@ -104,19 +104,33 @@ func (r *Result) check() error {
 			return errors.New("its runs differ in step_s")
 		}
 	}
-	if r.Tuning != nil && len(r.Tuning.Curves) != len(r.Runs) {
+	if r.Tuning == nil {
+		return nil
+	}
+	for _, curve := range r.Tuning.Limits {
+		if r.Runs[0].LimitNamed(curve.Run) == nil {
+			return fmt.Errorf("its tuning has a curve for %.100q, which is not one of its limits", curve.Run)
+		}
+	}
+	if len(r.Tuning.Limits) == 0 && len(r.Tuning.Curves) != len(r.Runs) {
 		return errors.New("its tuning has not one curve for each run")
 	}
 	return nil
 }
 
+const longest = 1e10 // seconds; no run's times come near it
+
 func (r *Run) check() error {
-	const longest = 1e10 // seconds; no run's times come near it
 	if r.StepS < 1 || r.StepS > longest || len(r.Series) == 0 || r.DurationS < 0 || r.DurationS > longest {
 		return errors.New("its series is missing, or its step_s or duration_s is out of range")
 	}
 	if r.Policy.Limit < 0 || r.Policy.WindowS < 0.001 || r.Policy.WindowS > longest {
 		return errors.New("its policy is out of range")
+	}
+	for i := range r.Limits {
+		if err := r.Limits[i].check(len(r.Series)); err != nil {
+			return fmt.Errorf("limit %.100q: %w", r.Limits[i].Name, err)
+		}
 	}
 	for _, g := range r.Groups {
 		if err := checkSeries(g.Series, r.StepS, g.Totals); err != nil {

@@ -12,6 +12,7 @@ const (
 	maxRows   = 5000    // a run writes 4,000 at most
 	maxNotes  = 100_000 // there may be a warning for each of many logs
 	maxOthers = 1000    // ten times the faults that a scenario may have
+	maxLimits = 16_000  // 1,000 rules of 16
 	// The lists lie no deeper than runs, a run, groups, a group, series.
 	deepestList = 4
 )
@@ -23,6 +24,7 @@ var listLimits = []struct {
 }{
 	{"runs", MaxRuns}, {"curves", MaxRuns}, {"groups", maxGroups},
 	{"series", maxRows}, {"expected", maxRows}, {"points", maxRows},
+	{"limits", maxLimits}, {"limited_by_row", maxRows},
 	{"warnings", maxNotes}, {"checks", maxNotes},
 	{"faults", maxOthers}, {"most_limited", maxOthers}, {"reasons", maxOthers}, {"error_causes", maxRows},
 }

@@ -1,6 +1,10 @@
 package result
 
-import "ratelimit/limiters"
+import (
+	"errors"
+
+	"ratelimit/limiters"
+)
 
 // Limit is what one limit of a run's rules did.
 type Limit struct {
@@ -36,4 +40,27 @@ func NewPolicy(p limiters.Policy) Policy {
 		saved.Burst = p.Capacity()
 	}
 	return saved
+}
+
+// LimitNamed returns one of the run's limits, or nil.
+func (r *Run) LimitNamed(name string) *Limit {
+	for i := range r.Limits {
+		if r.Limits[i].Name == name {
+			return &r.Limits[i]
+		}
+	}
+	return nil
+}
+
+// HasSeveralLimits reports whether the run has no one algorithm, limit or worst window.
+func (r *Run) HasSeveralLimits() bool { return len(r.Limits) > 1 }
+
+func (l *Limit) check(rows int) error {
+	if l.Policy.Limit < 1 || l.Policy.WindowS < 0.001 || l.Policy.WindowS > longest {
+		return errors.New("its policy is out of range")
+	}
+	if l.Limited < 0 || l.Limited > l.Matched || len(l.LimitedByRow) > rows {
+		return errors.New("its counts do not add up")
+	}
+	return nil
 }

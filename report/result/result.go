@@ -64,6 +64,20 @@ type Tuning struct {
 	Curves []Curve `json:"curves"`
 	// Unsolved names the runs for which no limit tried was enough. They have no curve and no Run.
 	Unsolved []string `json:"unsolved,omitempty"`
+	// HeadroomPct was added to each limit found.
+	HeadroomPct float64 `json:"headroom_pct,omitempty"`
+	// With a rules file there are no Curves, but one of Limits for each automatic
+	// limit, which its Run names. Serve is the command that applies them all.
+	Limits []Curve `json:"limits,omitempty"`
+	Serve  string  `json:"serve,omitempty"`
+}
+
+// FoundLimits returns the numbers for a rules file's automatic limits, in its order.
+func (t *Tuning) FoundLimits() (limits []int64) {
+	for _, curve := range t.Limits {
+		limits = append(limits, curve.Limit)
+	}
+	return limits
 }
 
 // Curve is one run's share limited at each limit that was tried.
@@ -74,6 +88,18 @@ type Curve struct {
 	Points []Point `json:"points"`
 	// Smallest is whether every lower limit was shown to fail, and not just the next.
 	Smallest bool `json:"smallest,omitempty"`
+	// BeforeHeadroom is the limit that was found, if Limit has headroom added.
+	BeforeHeadroom int64 `json:"before_headroom,omitempty"`
+}
+
+// LimitedPct returns the share that is limited at the curve's Limit.
+func (c *Curve) LimitedPct() float64 {
+	for _, p := range c.Points {
+		if p.Limit == c.Limit {
+			return p.LimitedPct
+		}
+	}
+	return 0
 }
 
 // Point is the share limited at one limit.

@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
@@ -22,6 +21,11 @@ type Verdict struct {
 	Algorithm limiters.Algorithm
 	// Decision has no Wait for a cost that can never fit.
 	limiters.Decision
+
+	// Run is the run's name, and Limit that of the limit that rejected the request, under rules.
+	Run, Limit string
+	// Unlimited is whether it met no limit, and so has no Remaining.
+	Unlimited bool
 }
 
 // ReadLogs reads the sources as the plan says, for Replay or Tune.
@@ -32,11 +36,7 @@ func ReadLogs(ctx context.Context, plan *scenarios.Plan, sources []accesslog.Sou
 	s := plan.Runs[0]
 	return accesslog.Read(ctx, sources, accesslog.Options{
 		Format: s.LogFormat, TimeField: s.TimeField, KeyField: s.KeyField, CostField: s.CostField, Spread: s.Spread,
-		TimeUnit: s.TimeUnit, Keep: &accesslog.Keep{
-			Path: s.PathField != "", Method: s.MethodField != "", Host: s.HostField != "",
-			Headers:   slices.Sorted(maps.Keys(s.HeaderFields)),
-			PathField: s.PathField, MethodField: s.MethodField, HostField: s.HostField, HeaderFields: s.HeaderFields,
-		},
+		TimeUnit: s.TimeUnit, Keep: keepFor(plan),
 	})
 }
 
@@ -55,13 +55,6 @@ func asPlanned(log *accesslog.Log, plan *scenarios.Plan) (*accesslog.Log, error)
 	return log, nil
 }
 
-func policies(plan *scenarios.Plan) (all []limiters.Policy) {
-	for _, setup := range plan.Runs {
-		all = append(all, setup.Policy)
-	}
-	return all
-}
-
 // isSecret goes by every file's field, since a key does not know its file.
 func isSecret(log *accesslog.Log, key string) bool {
 	return slices.ContainsFunc(log.Fields, func(f accesslog.Fields) bool { return scenarios.SecretKey(f.Key, key) })
@@ -76,22 +69,38 @@ func (r *Runner) Replay(
 	if err != nil {
 		return nil, err
 	}
+	traffic, warnings, err := trafficFor(plan, log)
+	if err != nil {
+		return nil, err
+	}
 	s := plan.Runs[0].Settings
 	config := replay.Config{
-		Policies: policies(plan), Store: r.store(s), CostField: s.CostField, OnProgress: r.progress(),
-		IsSecret: func(key string) bool { return isSecret(log, key) },
+		Traffic: traffic, Store: r.store(s), CostField: s.CostField, OnProgress: r.progress(),
+		IsSecret:       func(key string) bool { return isSecret(log, key) },
+		IsSecretHeader: func(header, value string) bool { return isSecretHeader(plan, header, value) },
+	}
+	for _, setup := range plan.Runs {
+		config.Runs = append(config.Runs, replay.Limiter{Policy: setup.Policy, Rules: setup.Rules})
 	}
 	if each != nil {
 		var v Verdict // one for all calls, since there may be millions
-		config.Each = func(run int, request accesslog.Request, d limiters.Decision) error {
+		config.Each = func(run int, request accesslog.Request, d limiters.Decision, ruling replay.Ruling) error {
+			setup := plan.Runs[run]
 			v = Verdict{
 				At: time.UnixMicro(request.At), Key: log.Keys[request.Key], Cost: log.Cost(request),
-				Algorithm: config.Policies[run].Algorithm, Decision: d,
+				Algorithm: setup.Policy.Algorithm, Decision: d, Run: setup.Name, Unlimited: ruling.Unlimited,
+			}
+			if setup.RulesFile != nil {
+				v.Cost = ruling.Cost
+			}
+			if ruling.Cause != nil {
+				v.Limit = ruling.Cause.Name
 			}
 			return each(&v)
 		}
 	}
 	res := newResult(plan)
+	res.Warnings = append(res.Warnings, warnings...)
 	if err := replay.Run(ctx, config, log, res); err != nil {
 		return nil, err
 	}

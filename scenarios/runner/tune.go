@@ -10,24 +10,37 @@ import (
 	"ratelimit/report/result"
 	"ratelimit/report/words"
 	"ratelimit/scenarios"
+	"ratelimit/scenarios/runner/internal/logged"
 	"ratelimit/scenarios/runner/internal/tune"
 )
 
 // Tune finds for each algorithm a limit that stays within the plan's share where
 // one less does not, and replays the log at it. It fails if no algorithm has
-// one. If ctx ends first there is no result.
+// one. With a rules file it finds each automatic limit, and fails unless all
+// are found. If ctx ends first there is no result.
 func (r *Runner) Tune(ctx context.Context, plan *scenarios.Plan, log *accesslog.Log) (*result.Result, error) {
 	log, err := asPlanned(log, plan)
 	if err != nil {
 		return nil, err
 	}
 	s := plan.Runs[0]
-	config := tune.Config{Policies: policies(plan), Share: s.MaxRequests, OnProgress: r.progress()}
-	if s.Given("max-clients") {
-		config.Share = s.MaxClients
-		config.ByClient = true
+	traffic, _, err := trafficFor(plan, log)
+	if err != nil {
+		return nil, err
 	}
-	tuning, err := tune.Run(ctx, config, log)
+	if s.RulesFile != nil {
+		return r.tuneRules(ctx, plan, log, traffic)
+	}
+	met, err := trafficOfPolicy(ctx, s, log, traffic)
+	if err != nil {
+		return nil, err
+	}
+	config := r.tuneConfig(s)
+	config.OneAxis = true
+	for _, setup := range plan.Runs {
+		config.Searches = append(config.Searches, tune.Search{Policy: setup.Policy, Traffic: met})
+	}
+	tuning, err := tune.Run(ctx, config)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +57,9 @@ func (r *Runner) Tune(ctx context.Context, plan *scenarios.Plan, log *accesslog.
 			unmet = append(unmet, checksWithoutRun(setup)...)
 			continue
 		}
-		setup = withLimit(setup, curve.Limit)
+		if setup, err = setup.WithLimit(curve.Limit); err != nil {
+			return nil, err
+		}
 		tuned.Runs = append(tuned.Runs, setup)
 		curve.Run = setup.Name
 		curve.Serve = setup.ServeCommand() + keyFlag
@@ -68,9 +83,36 @@ func (r *Runner) Tune(ctx context.Context, plan *scenarios.Plan, log *accesslog.
 	}
 	if s.CostField != "" {
 		res.Warnings = append(res.Warnings,
-			"`serve` charges 1 a request; to charge by "+s.CostField+", use the library's httplimit.WithCost")
+			"`serve` charges 1 a request; to charge by "+s.CostField+
+				", give a limit a cost in a --rules file, or use the library's httplimit.WithCost")
 	}
 	return res, nil
+}
+
+func (r *Runner) tuneConfig(s *scenarios.Setup) tune.Config {
+	config := tune.Config{Share: s.MaxRequests, Headroom: s.Headroom, OnProgress: r.progress()}
+	if s.Given("max-clients") {
+		config.Share = s.MaxClients
+		config.ByClient = true
+	}
+	return config
+}
+
+// trafficOfPolicy returns the requests that a policy meets under its conditions, if it has any.
+func trafficOfPolicy(
+	ctx context.Context, s *scenarios.Setup, log *accesslog.Log, traffic *logged.Traffic,
+) (*tune.Traffic, error) {
+	if s.Rules == nil {
+		return tune.Whole(log), nil
+	}
+	met, err := tune.Matched(ctx, traffic, s.Rules, []int{0})
+	if err != nil {
+		return nil, err
+	}
+	if met[0].Empty() {
+		return nil, errors.New("--match and --exempt leave no request to find a limit from; widen them")
+	}
+	return met[0], nil
 }
 
 func noLimitFor(runs []string) string {
@@ -87,13 +129,6 @@ func checksWithoutRun(setup *scenarios.Setup) (checks []result.Check) {
 		checks = append(checks, check)
 	}
 	return checks
-}
-
-func withLimit(setup *scenarios.Setup, limit int64) *scenarios.Setup {
-	changed := *setup
-	changed.Settings = new(*setup.Settings)
-	changed.Policy.Limit = limit
-	return &changed
 }
 
 // serveKey returns the flag that makes `serve` limit whom the log's keys stand

@@ -44,6 +44,9 @@ func ResultTitle(r *result.Result) string {
 	switch {
 	case len(r.Runs) == 1 && r.Name == first.Name:
 		return Title(first)
+	case len(r.Runs) == 1 && first.HasSeveralLimits():
+		return r.Name + ": " + first.Name
+	case slices.ContainsFunc(r.Runs, func(run result.Run) bool { return run.HasSeveralLimits() }):
 	case subjects == 1:
 		return r.Name + ": " + subject(first)
 	case subjects == len(r.Runs) && urls == 0:
@@ -77,6 +80,9 @@ func facts(r *result.Result, run *result.Run) []string {
 		if run.URL != "" && run.Algorithm != "" {
 			limit = "expected: " + run.Algorithm + ", " + limit
 		}
+	}
+	if run.HasSeveralLimits() {
+		limit = words.Plural(len(run.Limits), "limit")
 	}
 	if run.Policy.Burst > 0 && (r.Tuning == nil || run.Policy.Burst != run.Policy.Limit) {
 		burst = "burst " + words.Count(run.Policy.Burst)

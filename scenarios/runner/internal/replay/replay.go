@@ -10,23 +10,34 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"ratelimit/limiters"
+	"ratelimit/limiters/rules"
 	"ratelimit/loadgen/accesslog"
 	"ratelimit/loadgen/metrics"
 	"ratelimit/report/result"
+	"ratelimit/scenarios/runner/internal/logged"
 	"ratelimit/scenarios/runner/internal/progress"
 	"ratelimit/scenarios/runner/internal/stores"
 )
 
-// Config describes a replay: a run for each policy.
+// Limiter is what one run decides by: Rules if it has them, and otherwise Policy.
+type Limiter struct {
+	Policy limiters.Policy
+	Rules  *rules.Set
+}
+
+// Config describes a replay.
 type Config struct {
-	Policies []limiters.Policy
-	Store    stores.Config
+	Runs []Limiter
+	// Traffic is the log as rules see it, if the runs have any.
+	Traffic *logged.Traffic
+	Store   stores.Config
 	// CostField names what requests are charged by, if anything.
 	CostField string
-	// IsSecret tells the keys that the result must mask.
-	IsSecret func(key string) bool
+	// These tell the keys that the result must mask.
+	IsSecret       func(key string) bool
+	IsSecretHeader func(header, value string) bool
 	// Each, if set, is given every run's decision on every request, in time order.
-	Each       func(run int, r accesslog.Request, d limiters.Decision) error
+	Each       func(run int, r accesslog.Request, d limiters.Decision, ruling Ruling) error
 	OnProgress progress.Func
 }
 
@@ -40,8 +51,8 @@ func Run(ctx context.Context, c Config, log *accesslog.Log, res *result.Result) 
 	t := newTimeline(log)
 	var runs []*run
 	var recorders []*metrics.Recorder
-	for _, policy := range c.Policies {
-		r := &run{policy: policy, timeline: t}
+	for _, limiter := range c.Runs {
+		r := &run{Limiter: limiter, timeline: t, traffic: c.Traffic}
 		defer func() {
 			if err := r.close(); err != nil {
 				res.Warnings = append(res.Warnings, err.Error())
@@ -78,11 +89,13 @@ func Run(ctx context.Context, c Config, log *accesslog.Log, res *result.Result) 
 	}
 	secondsMatter := false
 	for _, r := range runs {
-		figures := r.finish(c.IsSecret)
+		figures := r.finish(&c)
 		res.Runs = append(res.Runs, figures)
-		secondsMatter = secondsMatter || (figures.Totals.Limited > 0 && isQuick(r.policy))
-		if warning := r.costWarning(); warning != "" && !slices.Contains(res.Warnings, warning) {
-			res.Warnings = append(res.Warnings, warning)
+		secondsMatter = secondsMatter || r.rejectedQuickly(&figures)
+		for _, warning := range r.costWarnings() {
+			if !slices.Contains(res.Warnings, warning) {
+				res.Warnings = append(res.Warnings, warning)
+			}
 		}
 	}
 	if secondsMatter && log.Bunched() {
@@ -90,6 +103,16 @@ func Run(ctx context.Context, c Config, log *accesslog.Log, res *result.Result) 
 			"and so overstate rejections under a limit this quick; compare with --spread")
 	}
 	return nil
+}
+
+// rejectedQuickly reports whether a quick limit rejected anything.
+func (r *run) rejectedQuickly(figures *result.Run) bool {
+	if r.Rules == nil {
+		return figures.Totals.Limited > 0 && isQuick(r.Policy)
+	}
+	return slices.ContainsFunc(r.Rules.Limits(), func(l rules.Named) bool {
+		return figures.Limits[l.Index].Limited > 0 && isQuick(l.Policy)
+	})
 }
 
 // isQuick reports whether a second is long enough to matter to the policy: a
@@ -104,9 +127,9 @@ func (c *Config) replayBlock(ctx context.Context, runs []*run, block []accesslog
 	for _, r := range runs {
 		// The last block is recorded while this one is decided, so that even
 		// one algorithm keeps two cores busy.
-		spare := r.last.decisions[:0]
+		spare := r.last
 		r.last = r.next
-		r.next = decided{block, spare}
+		r.next = decided{block, spare.decisions[:0], spare.rulings[:0]}
 		group.Go(func() error { return r.decide(ctx) })
 		group.Go(func() error { r.record(r.last); return nil })
 	}
@@ -115,7 +138,11 @@ func (c *Config) replayBlock(ctx context.Context, runs []*run, block []accesslog
 	}
 	for i, request := range block {
 		for number, r := range runs {
-			if err := c.Each(number, request, r.next.decisions[i]); err != nil {
+			var ruling Ruling
+			if r.Rules != nil {
+				ruling = r.next.rulings[i]
+			}
+			if err := c.Each(number, request, r.next.decisions[i], ruling); err != nil {
 				return err
 			}
 		}

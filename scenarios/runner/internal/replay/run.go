@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -16,6 +15,7 @@ import (
 	"ratelimit/loadgen/testlimiter"
 	"ratelimit/report/result"
 	"ratelimit/report/words"
+	"ratelimit/scenarios/runner/internal/logged"
 	"ratelimit/scenarios/runner/internal/stores"
 )
 
@@ -41,14 +41,17 @@ func (t *timeline) offset(at int64) time.Duration {
 type decided struct {
 	requests  []accesslog.Request
 	decisions []limiters.Decision
+	rulings   []Ruling
 }
 
-// run is one policy's way through a log.
+// run is one limiter's way through a log.
 type run struct {
 	*timeline
-	policy   limiters.Policy
+	Limiter
+	traffic  *logged.Traffic
 	recorder *metrics.Recorder
 	limiter  *testlimiter.Limiter
+	ruled    *ruled // in place of limiter
 	redis    *stores.Redis
 
 	last, next decided
@@ -57,25 +60,33 @@ type run struct {
 
 func (r *run) prepare(ctx context.Context, store stores.Config) (err error) {
 	r.recorder, err = metrics.New(metrics.Config{
-		Policy: r.policy, Duration: r.duration, Horizon: math.MaxInt64, Step: r.step,
-		Accuracy: !r.policy.Algorithm.HasBurst(),
+		Policy: r.Policy, Duration: r.duration, Horizon: math.MaxInt64, Step: r.step,
+		Accuracy: !r.Policy.Algorithm.HasBurst(), Rules: r.Rules, NameKeys: true,
 	})
 	if err != nil {
 		return err
 	}
-	if !store.Redis() {
-		r.limiter, err = testlimiter.New(r.policy)
+	if store.Redis() {
+		if r.redis, err = stores.Open(ctx, store); err != nil {
+			return err
+		}
+	}
+	if r.Rules != nil {
+		return r.prepareRules(ctx)
+	}
+	if r.redis == nil {
+		r.limiter, err = testlimiter.New(r.Policy)
 		return err
 	}
-	if r.redis, err = stores.Open(ctx, store); err != nil {
-		return err
-	}
-	shared, err := r.redis.Limiter(ctx, r.policy, 0)
+	shared, err := r.redis.Limiter(ctx, r.Policy, 0)
 	r.limiter = testlimiter.On(shared)
 	return err
 }
 
 func (r *run) decide(ctx context.Context) error {
+	if r.Rules != nil {
+		return r.decideByRules(ctx)
+	}
 	decisions := r.next.decisions
 	for _, request := range r.next.requests {
 		d, err := r.limiter.Decide(ctx, time.UnixMicro(request.At), int(request.Key), r.log.Cost(request))
@@ -97,6 +108,9 @@ func (r *run) record(block decided) {
 	decisions, samples := make([]metrics.Decision, 0, batch), make([]metrics.Sample, 0, batch)
 	for i, request := range block.requests {
 		d, key, at := block.decisions[i], int(request.Key), r.offset(request.At)
+		if r.Rules != nil {
+			key = int(r.traffic.ClientOf[key])
+		}
 		outcome := metrics.OK
 		if !d.Allowed {
 			outcome = metrics.Limited
@@ -106,34 +120,47 @@ func (r *run) record(block decided) {
 		decisions = append(decisions, metrics.Decision{At: at, Hold: d.Wait, Key: key, Cost: cost, Allowed: d.Allowed})
 		samples = append(samples, metrics.Sample{Key: key, User: -1, Due: at, Sent: at, Done: at + d.Wait, Outcome: outcome})
 		if len(samples) == batch || i == len(block.requests)-1 {
-			r.recorder.Decisions(decisions...)
+			if r.Rules == nil { // rulings are recorded as they are made
+				r.recorder.Decisions(decisions...)
+			}
 			r.recorder.Requests(samples...)
 			decisions, samples = decisions[:0], samples[:0]
 		}
 	}
 }
 
-func (r *run) finish(isSecret func(key string) bool) result.Run {
+func (r *run) finish(c *Config) result.Run {
 	r.record(r.next)
 	figures := r.recorder.Finish(r.duration)
 	figures.Load = words.Plural(figures.Totals.Sent, "logged request") + " from " +
 		words.Plural(figures.Keys.Total, "client")
 	figures.MostLimited = r.mostLimited()
 	for i, k := range figures.MostLimited {
-		if isSecret(k.Key) {
-			figures.MostLimited[i].Key = r.masked(k.Key)
-		}
+		figures.MostLimited[i].Key = r.shown(c, k.Key)
 	}
+	r.maskLimits(c, figures.Limits)
 	return figures
+}
+
+// shown returns a client as a result may name it.
+func (r *run) shown(c *Config, key string) string {
+	if !c.IsSecret(key) {
+		return key
+	}
+	// An address's /64 is made from a key, and is not one.
+	if place := slices.Index(r.log.Keys, key); place >= 0 {
+		return masked(key, 1+place)
+	}
+	return key
 }
 
 // masked stands for a credential in a result, which gets passed around. It is
 // the same in every run, and lets the key's owner tell which one is meant.
-func (r *run) masked(key string) string {
+func masked(key string, number int) string {
 	// Of a shorter key the start is too much, and the hash could be found by trying.
 	const shortestHashed = 16
 	if utf8.RuneCountInString(key) < shortestHashed {
-		return fmt.Sprintf("…#%d", 1+slices.Index(r.log.Keys, key))
+		return fmt.Sprintf("…#%d", number)
 	}
 	sum := sha256.Sum256([]byte(key))
 	return fmt.Sprintf("%.4s…%x", key, sum[:4])
@@ -141,23 +168,31 @@ func (r *run) masked(key string) string {
 
 // mostLimited returns the ten keys that were rejected most often.
 func (r *run) mostLimited() (keys []result.KeyCounts) {
-	for key, name := range r.log.Keys {
+	names := r.log.Keys
+	if r.Rules != nil {
+		names = r.traffic.Clients
+	}
+	for key, name := range names {
 		if sent, limited := r.recorder.KeyCounts(key); limited > 0 {
 			keys = append(keys, result.KeyCounts{Key: name, Sent: sent, Limited: limited})
 		}
 	}
-	slices.SortFunc(keys, func(a, b result.KeyCounts) int {
-		return cmp.Or(cmp.Compare(b.Limited, a.Limited), cmp.Compare(b.Sent, a.Sent), cmp.Compare(a.Key, b.Key))
-	})
-	return slices.Clone(keys[:min(10, len(keys))])
+	return metrics.HitHardest(keys)
 }
 
-func (r *run) costWarning() string {
-	if r.neverFit == 0 {
-		return ""
+func (r *run) costWarnings() []string {
+	switch {
+	case r.Rules != nil:
+		return r.ruled.warnings()
+	case r.neverFit > 0:
+		return []string{neverFitWarning(r.Policy, r.neverFit)}
 	}
+	return nil
+}
+
+func neverFitWarning(p limiters.Policy, requests int64) string {
 	return fmt.Sprintf("a cost above %s can never fit, which counts %s as limited",
-		words.Count(r.policy.Capacity()), words.Plural(r.neverFit, "request"))
+		words.Count(p.Capacity()), words.Plural(requests, "request"))
 }
 
 func (r *run) close() error {

@@ -15,18 +15,18 @@ const (
 
 // monotonic reports whether every limit above one that holds must hold too.
 //
-// Whether a client is limited at all depends only on its own requests fitting.
-// But a higher limit can admit one costly request that shuts out many cheap
-// ones, and an estimate carries what it admitted into the next window.
+// Whether a client is limited at all depends only on its own requests fitting,
+// unless it shares its key. But a higher limit can admit one costly request that
+// shuts out many cheap ones, and an estimate carries what it admitted into the next window.
 func (s *search) monotonic() bool {
-	if s.byClient || s.mostLimited() == 0 {
+	if (s.byClient && !s.sharedKey) || s.mostLimited() == 0 {
 		return true
 	}
-	if s.policy.Algorithm.Traits().Estimate {
+	if s.byClient || s.policy.Algorithm.Traits().Estimate {
 		return false
 	}
-	for _, request := range s.log.Requests {
-		if s.log.Cost(request) != 1 {
+	for i := range s.requests {
+		if s.cost(i) != 1 {
 			return false
 		}
 	}
@@ -83,12 +83,12 @@ func (s *search) scan(ctx context.Context) (whole bool, err error) {
 
 // tooSmall returns a limit up to which too many requests can never fit, or 0.
 func (s *search) tooSmall() int64 {
-	if s.policy.Burst != 0 || len(s.log.Requests) > lowerBudget || s.mostLimited() >= s.total() {
+	if s.byClient || s.policy.Burst != 0 || len(s.requests) > lowerBudget || s.mostLimited() >= s.total() {
 		return 0
 	}
-	costs := make([]int64, len(s.log.Requests))
-	for i, request := range s.log.Requests {
-		costs[i] = s.log.Cost(request)
+	costs := make([]int64, len(s.requests))
+	for i := range s.requests {
+		costs[i] = s.cost(i)
 	}
 	slices.Sort(costs)
 	return max(0, costs[s.total()-1-s.mostLimited()]-1)

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"ratelimit/limiters"
-	"ratelimit/loadgen/accesslog"
 	"ratelimit/loadgen/testlimiter"
 )
 
@@ -16,10 +15,12 @@ const lookEvery = 1 << 15
 
 // search looks for one algorithm's limit.
 type search struct {
-	policy   limiters.Policy
-	log      *accesslog.Log
+	policy limiters.Policy
+	*Traffic
 	byClient bool
 	allowed  int64           // parts per billion
+	headroom int64           // likewise
+	top      int64           // of the curve
 	limited  map[int64]int64 // by the limits tried
 	found    int64           // 0 if no limit holds
 	smallest bool            // whether every lower limit is known to fail
@@ -29,9 +30,9 @@ type search struct {
 
 func (s *search) total() int64 {
 	if s.byClient {
-		return int64(len(s.log.Keys))
+		return int64(s.clients)
 	}
-	return int64(len(s.log.Requests))
+	return int64(len(s.requests))
 }
 
 // mostLimited is how many clients or requests the share allows.
@@ -101,20 +102,23 @@ func (s *search) count(ctx context.Context, p limiters.Policy, most int64) (n in
 	if err != nil {
 		return 0, err
 	}
-	counted := make([]bool, len(s.log.Keys))
-	for i, request := range s.log.Requests {
+	counted := make([]bool, s.clients)
+	for i, request := range s.requests {
 		if i%lookEvery == 0 && ctx.Err() != nil {
 			return 0, ctx.Err()
 		}
-		if counted[request.Key] {
+		key := int(request.Key)
+		if s.sharedKey {
+			key = 0
+		} else if counted[key] {
 			continue
 		}
 		s.work++
-		d, err := l.Decide(ctx, time.UnixMicro(request.At), int(request.Key), s.log.Cost(request))
+		d, err := l.Decide(ctx, time.UnixMicro(request.At), key, s.cost(i))
 		if err != nil {
 			return 0, err
 		}
-		if !d.Allowed {
+		if !d.Allowed && !counted[request.Key] {
 			n++
 			counted[request.Key] = s.byClient
 		}

@@ -28,14 +28,14 @@ func TestNoLimitBelowTheSmallestHolds(t *testing.T) {
 		}
 		c := Config{Share: random.Int64N(5e8), ByClient: seed%5 == 0}
 		for _, a := range limiters.Algorithms() {
-			c.Policies = append(c.Policies, limiters.Policy{Algorithm: a, Window: 10 * time.Second})
+			c.Searches = append(c.Searches, Search{limiters.Policy{Algorithm: a, Window: 10 * time.Second}, Whole(log)})
 		}
-		tuning, err := Run(t.Context(), c, log)
+		tuning, err := Run(t.Context(), c)
 		if err != nil {
 			t.Fatal(err)
 		}
 		for i, curve := range tuning.Curves {
-			s, p := search{log: log, byClient: c.ByClient}, c.Policies[i]
+			s, p := search{Traffic: Whole(log), byClient: c.ByClient}, c.Searches[i].Policy
 			for p.Limit = 1; ; p.Limit++ {
 				if n, _ := s.count(t.Context(), p, math.MaxInt64); n*1e9 <= c.Share*s.total() {
 					break

@@ -1,0 +1,129 @@
+package replay
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"ratelimit/limiters"
+	"ratelimit/limiters/rules"
+	"ratelimit/loadgen/testlimiter"
+	"ratelimit/report/result"
+	"ratelimit/report/words"
+	"ratelimit/scenarios/runner/internal/logged"
+)
+
+// Ruling is what rules add to a decision.
+type Ruling struct {
+	// Cause is the limit that rejected the request, or nil.
+	Cause *rules.Named
+	// Cost is the cause's, or else the highest of any limit.
+	Cost int64
+	// Unlimited is whether the request met no limit.
+	Unlimited bool
+}
+
+// ruled is the part of a run that has rules.
+type ruled struct {
+	limiter *rules.Limiter
+	reader  *logged.Reader
+	// These count requests, by limit.
+	neverFit, costless []int64
+}
+
+func (r *run) prepareRules(ctx context.Context) (err error) {
+	limits := len(r.Rules.Limits())
+	r.ruled = &ruled{reader: r.traffic.NewReader(), neverFit: make([]int64, limits), costless: make([]int64, limits)}
+	if r.redis == nil {
+		r.ruled.limiter, err = testlimiter.NewRules(r.Rules)
+		return err
+	}
+	store, err := r.redis.Rules(ctx, 0)
+	if err != nil {
+		return err
+	}
+	r.ruled.limiter, err = rules.NewLimiter(r.Rules, store)
+	return err
+}
+
+func (r *run) decideByRules(ctx context.Context) error {
+	var o rules.Outcome
+	for _, from := range r.next.requests {
+		request := r.ruled.reader.Read(from)
+		if err := r.ruled.limiter.DecideAt(ctx, time.UnixMicro(from.At), request, &o); err != nil {
+			return err
+		}
+		r.recorder.Ruling(r.offset(from.At), &o, false)
+		r.ruled.countOddCosts(request, &o)
+		d, ruling := summarise(&o)
+		r.next.decisions = append(r.next.decisions, d)
+		r.next.rulings = append(r.next.rulings, ruling)
+	}
+	return nil
+}
+
+// summarise has the least that any limit has remaining.
+func summarise(o *rules.Outcome) (limiters.Decision, Ruling) {
+	d, ruling := limiters.Decision{Allowed: o.Allowed, Wait: o.Wait}, Ruling{Unlimited: len(o.Limits) == 0}
+	for i := range o.Limits {
+		ruling.Cost = max(ruling.Cost, o.Limits[i].Cost)
+		if i == 0 || o.Limits[i].Remaining < d.Remaining {
+			d.Remaining = o.Limits[i].Remaining
+		}
+	}
+	if o.Cause != nil {
+		ruling.Cause, ruling.Cost = o.Cause.Limit, o.Cause.Cost
+	}
+	return d, ruling
+}
+
+func (r *ruled) countOddCosts(request *rules.Request, o *rules.Outcome) {
+	if o.Cause != nil && o.Wait == 0 {
+		r.neverFit[o.Cause.Limit.Index]++
+	}
+	for i := range o.Limits {
+		limit := o.Limits[i].Limit
+		if limit.CostHeader != "" && o.Limits[i].Cost == 1 && request.Header.Get(limit.CostHeader) != "1" {
+			r.costless[limit.Index]++
+		}
+	}
+}
+
+func (r *ruled) warnings() (warnings []string) {
+	for i, limit := range r.limiter.Set().Limits() {
+		if n := r.neverFit[i]; n > 0 {
+			warnings = append(warnings, limit.Name+": "+neverFitWarning(limit.Policy, n))
+		}
+		if n := r.costless[i]; n > 0 {
+			warnings = append(warnings, fmt.Sprintf("%s: %s is not a whole number above 0 in %s, which so cost 1",
+				limit.Name, limit.CostHeader, words.Plural(n, "request")))
+		}
+	}
+	return warnings
+}
+
+// maskLimits masks the credentials among the keys that each limit hit.
+func (r *run) maskLimits(c *Config, limits []result.Limit) {
+	numberings := map[string]map[string]int{}
+	for _, limit := range limits {
+		header := http.CanonicalHeaderKey(rules.Key(limit.Key).Header())
+		for i := range limit.MostLimited {
+			key := &limit.MostLimited[i].Key
+			switch {
+			case header != "" && c.IsSecretHeader(header, *key):
+				if numberings[header] == nil {
+					numberings[header] = r.traffic.Numbering(header)
+				}
+				// A request without the header is keyed by its client.
+				if number := numberings[header][*key]; number > 0 {
+					*key = masked(*key, number)
+					continue
+				}
+				fallthrough
+			case limit.Key != string(rules.Global):
+				*key = r.shown(c, *key)
+			}
+		}
+	}
+}

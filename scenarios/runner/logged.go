@@ -1,0 +1,126 @@
+package runner
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"ratelimit/limiters/rules"
+	"ratelimit/loadgen/accesslog"
+	"ratelimit/report/words"
+	"ratelimit/scenarios"
+	"ratelimit/scenarios/runner/internal/logged"
+)
+
+// needsOf returns all that a plan's rules look at.
+func needsOf(plan *scenarios.Plan) (all rules.Needs) {
+	for _, setup := range plan.Runs {
+		if setup.Rules == nil {
+			continue
+		}
+		n := setup.Rules.Needs()
+		all = rules.Needs{
+			Address: all.Address || n.Address, Client: all.Client || n.Client, Method: all.Method || n.Method,
+			Host: all.Host || n.Host, Path: all.Path || n.Path, Headers: append(all.Headers, n.Headers...),
+		}
+	}
+	slices.Sort(all.Headers)
+	all.Headers = slices.Compact(all.Headers)
+	return all
+}
+
+// keepFor says what to keep of each logged request. A field that the user names
+// is looked for even if no rule needs it, so that a wrong name is reported.
+func keepFor(plan *scenarios.Plan) *accesslog.Keep {
+	s, needs := plan.Runs[0], needsOf(plan)
+	keep := &accesslog.Keep{
+		Address: needs.Address || s.RulesFile != nil, ByNetwork: s.RulesFile != nil,
+		Path: needs.Path || s.PathField != "", PathField: s.PathField,
+		Method: needs.Method || s.MethodField != "", MethodField: s.MethodField,
+		Host: needs.Host || s.HostField != "", HostField: s.HostField,
+		Headers: needs.Headers, HeaderFields: map[string]string{},
+	}
+	for name, field := range s.HeaderFields {
+		name = http.CanonicalHeaderKey(name)
+		keep.HeaderFields[name] = field
+		keep.Headers = append(keep.Headers, name)
+	}
+	slices.Sort(keep.Headers)
+	keep.Headers = slices.Compact(keep.Headers)
+	return keep
+}
+
+// trafficFor prepares a log for a plan's rules, and refuses one that lacks what
+// they need. It returns nil if there are no rules.
+func trafficFor(plan *scenarios.Plan, log *accesslog.Log) (t *logged.Traffic, warnings []string, err error) {
+	s, needs, keep := plan.Runs[0], needsOf(plan), keepFor(plan)
+	warnings = idleFields(keep, needs)
+	if s.Rules == nil {
+		return nil, warnings, nil
+	}
+	if !log.Keeps(keep) {
+		return nil, nil, errors.New("the log was not read for these rules; read it with ReadLogs, and the same plan")
+	}
+	t = logged.New(log, logged.Options{Headers: keep.Headers, ByAddress: keep.ByNetwork, Costs: s.CostField != ""})
+	byAddress := needs.Client && keep.ByNetwork
+	if !needs.Address && !byAddress {
+		return t, warnings, nil
+	}
+	addresses, hosts := t.Addressed()
+	hasKey := slices.ContainsFunc(log.Fields, func(f accesslog.Fields) bool { return f.Key != "" })
+	switch lacking := len(log.Requests) - addresses; {
+	case needs.Address && addresses == 0:
+		return nil, nil, scenarios.Errorf(
+			"the rules match on addresses, and the log has none; name their field with --key-field")
+	case byAddress && hosts == 0 && !hasKey:
+		return nil, nil, scenarios.Errorf("the rules limit each address, and the log has no clients; " +
+			"name their field with --key-field, or give the rules `key: global`")
+	case needs.Address && lacking > 0:
+		warnings = append(warnings, "no address is logged for "+words.Plural(lacking, "request")+
+			", which so match no address in the rules")
+	case byAddress && hosts == 0:
+		warnings = append(warnings, fmt.Sprintf("the log has no addresses, so `ip` rules limit each %.40q here; "+
+			"`serve` would need `key: header:NAME` for that", log.Fields[0].Key))
+	}
+	return t, warnings, nil
+}
+
+// idleFields warns of fields that were named for nothing, as after a slip in a header's name.
+func idleFields(keep *accesslog.Keep, needs rules.Needs) (warnings []string) {
+	warn := func(idle bool, flag string) {
+		if idle {
+			warnings = append(warnings, flag+" has no effect: no rule or condition looks at it")
+		}
+	}
+	warn(keep.Path && !needs.Path, "--path-field")
+	warn(keep.Method && !needs.Method, "--method-field")
+	warn(keep.Host && !needs.Host, "--host-field")
+	for _, name := range keep.Headers {
+		warn(!slices.Contains(needs.Headers, name), "--header-field "+name)
+	}
+	return warnings
+}
+
+// isSecretHeader reports whether a value of a header that keys clients may be a credential.
+func isSecretHeader(plan *scenarios.Plan, header, value string) bool {
+	field := keepFor(plan).HeaderFields[header]
+	if scenarios.SecretKey(header, value) || (field != "" && scenarios.SecretKey(field, value)) {
+		return true
+	}
+	// What a rule matches on is hidden in the result's scenario, and so must be here.
+	matchesOn := func(m rules.Match) bool {
+		for name := range m.Header {
+			if http.CanonicalHeaderKey(name) == header {
+				return true
+			}
+		}
+		return false
+	}
+	return slices.ContainsFunc(plan.Runs, func(s *scenarios.Setup) bool {
+		c := s.Rules.Config()
+		return slices.ContainsFunc(c.Exempt, matchesOn) || slices.ContainsFunc(c.Rules, func(r rules.Rule) bool {
+			return matchesOn(r.Match) || slices.ContainsFunc(r.Unless, matchesOn)
+		})
+	})
+}

@@ -1,0 +1,72 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"ratelimit/limiters/rules"
+	"ratelimit/loadgen/accesslog"
+	"ratelimit/report/result"
+	"ratelimit/report/words"
+	"ratelimit/scenarios"
+	"ratelimit/scenarios/runner/internal/logged"
+	"ratelimit/scenarios/runner/internal/tune"
+)
+
+// tuneRules finds each automatic limit by itself, and then replays them together.
+func (r *Runner) tuneRules(
+	ctx context.Context, plan *scenarios.Plan, log *accesslog.Log, traffic *logged.Traffic,
+) (*result.Result, error) {
+	s := plan.Runs[0]
+	places := s.RulesFile.AutoLimits()
+	met, err := tune.Matched(ctx, traffic, s.Rules, places)
+	if err != nil {
+		return nil, err
+	}
+	var written []rules.Limit
+	for _, rule := range s.RulesFile.Config.Rules {
+		written = append(written, rule.Limits...)
+	}
+	config := r.tuneConfig(s)
+	for i, place := range places {
+		limit := s.Rules.Limits()[place]
+		if met[i].Empty() {
+			rule, _, _ := strings.Cut(limit.Name, "/")
+			return nil, fmt.Errorf("the rule %q matched no request, so there is nothing to find its limit from; "+
+				"mend its match, or give it a number", rule)
+		}
+		limit.Policy.Burst = written[place].Policy.Burst // or 0, to follow each limit tried
+		config.Searches = append(config.Searches, tune.Search{Policy: limit.Policy, Traffic: met[i]})
+	}
+	tuning, err := tune.Run(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+
+	tuning.Limits, tuning.Curves = tuning.Curves, []result.Curve{}
+	var unsolved []string
+	for i, place := range places {
+		curve := &tuning.Limits[i]
+		if curve.Run = s.Rules.Limits()[place].Name; curve.Limit == 0 {
+			unsolved = append(unsolved, curve.Run)
+		}
+	}
+	if unsolved != nil {
+		return nil, errors.New("no limit tried keeps " + words.Either(unsolved) + " within that share: " +
+			"the requests are too bunched or costly; raise its burst or the share, or try --spread")
+	}
+	tuned, err := s.WithAutoLimits(tuning.FoundLimits())
+	if err != nil {
+		return nil, err
+	}
+	whole := *plan
+	whole.Runs = []*scenarios.Setup{tuned}
+	res, err := r.Replay(ctx, &whole, log, nil)
+	if err != nil {
+		return nil, err
+	}
+	res.Tuning = tuning
+	return res, nil
+}
