@@ -1,6 +1,8 @@
 package accesslog
 
 import (
+	"slices"
+
 	"ratelimit/loadgen/accesslog/internal/layout"
 	"ratelimit/loadgen/accesslog/internal/lines"
 	"ratelimit/report/words"
@@ -20,6 +22,7 @@ type appender struct {
 	details []*dictionary
 
 	numbered []Request // one batch's
+	texts    []uint32  // the numbers of its keys, and then of each detail in turn
 	row      []uint32
 	overflow packed // what did not fit in the room set aside
 }
@@ -79,6 +82,24 @@ func (b *batch) addText(value []byte) {
 	b.ends = append(b.ends, uint32(len(b.text)))
 }
 
+// number sets the numbers of one of each entry's texts: 0 is its key, and the rest its details.
+func (b *batch) number(which int, in *dictionary, numbers []uint32) {
+	var group [groupSize][]byte
+	at := which
+	for part := range slices.Chunk(numbers, groupSize) {
+		width := len(b.ends) / len(b.entries)
+		for i := range part {
+			start := uint32(0)
+			if at > 0 {
+				start = b.ends[at-1]
+			}
+			group[i] = b.text[start:b.ends[at]]
+			at += width
+		}
+		in.numberGroup(group[:len(part)], part)
+	}
+}
+
 // finish returns once the log has every entry.
 func (a *appender) finish() {
 	a.full <- a.current
@@ -102,22 +123,22 @@ func (a *appender) append(b *batch) {
 		l.Requests = make([]Request, 0, b.expected)
 	}
 	a.numbered = a.numbered[:0]
-	ends, start := b.ends, uint32(0)
-	number := func(in *dictionary) uint32 {
-		value := b.text[start:ends[0]]
-		start, ends = ends[0], ends[1:]
-		return in.number(value)
+	count := len(b.entries)
+	a.texts = slices.Grow(a.texts[:0], len(b.ends))[:len(b.ends)]
+	b.number(0, a.keys, a.texts[:count])
+	for i, values := range a.details {
+		b.number(i+1, values, a.texts[(i+1)*count:][:count])
 	}
-	for _, e := range b.entries {
-		r := Request{At: e.at, Key: number(a.keys), extra: uint32(e.cost)}
+	for i, e := range b.entries {
+		r := Request{At: e.at, Key: a.texts[i], extra: uint32(e.cost)}
 		if e.cost >= hugeCost {
 			r.extra = hugeCost + uint32(len(l.hugeCosts))
 			l.hugeCosts = append(l.hugeCosts, e.cost)
 		}
 		if a.details != nil {
 			a.row = append(a.row[:0], r.extra)
-			for _, values := range a.details {
-				a.row = append(a.row, number(values))
+			for at := count + i; at < len(a.texts); at += count {
+				a.row = append(a.row, a.texts[at])
 			}
 			r.extra = l.details.add(a.row)
 		}

@@ -40,8 +40,10 @@ type file struct {
 	name          string
 	layout        *layout.Layout
 	used, skipped int64
-	firstProblem  string
-	hasFraction   bool
+	// unusable are those of the skipped lines that may have been requests.
+	unusable     int64
+	firstProblem string
+	hasFraction  bool
 }
 
 type place struct {
@@ -166,6 +168,9 @@ func (c *collector) skip(l lines.Line, why error) {
 	if c.file.skipped++; c.file.skipped == 1 {
 		c.file.firstProblem = fmt.Sprintf("line %d: %v", l.Number, why)
 	}
+	if !c.file.layout.IsOtherOutput(l, why) {
+		c.file.unusable++
+	}
 	if c.log.Skipped++; c.log.Skipped <= maxExamples {
 		c.examples = append(c.examples, fmt.Sprintf("%s:%d (%v)", c.file.name, l.Number, why))
 	}
@@ -175,7 +180,7 @@ func (c *collector) finishFile() error {
 	f := &c.file
 	f.layout.Finish(c.add)
 	fields := Fields(f.layout.Fields)
-	if f.skipped > f.used {
+	if f.unusable > f.used || (f.used == 0 && f.skipped > 0) {
 		return fmt.Errorf("%s of its %s are not usable as %s, the first at %s",
 			words.Count(f.skipped), words.Plural(f.skipped+f.used, "line"), fields.Format, f.firstProblem)
 	}

@@ -26,14 +26,16 @@ func (l *Log) findStrays(earliest, latest place) {
 
 	note := func(count int, p place, row string) {
 		if count > 0 {
-			l.warn("stray dates far from the rest: %d, such as %s at %s:%d; they are replayed, and counted in the %s row",
+			l.warn("stray dates far from the rest: %d, such as %s at %s:%d; "+
+				"they are replayed, and counted in the %s row",
 				count, time.UnixMicro(p.at).UTC().Format(time.DateOnly), p.file, p.line, row)
 		}
 	}
 	note(first, earliest, "first")
 	note(len(r)-1-last, latest, "last")
 	if years := (l.Last - l.First) / (365 * day); years >= 5 {
-		l.warn("the dates span %d years, from %s:%d to %s:%d; check that they are right", years, earliest.file, earliest.line, latest.file, latest.line)
+		l.warn("the dates span %d years, from %s:%d to %s:%d; check that they are right",
+			years, earliest.file, earliest.line, latest.file, latest.line)
 	}
 }
 
@@ -63,5 +65,6 @@ func (l *Log) noteOffsets() {
 	}
 	span := float64(l.Requests[len(l.Requests)-1].At-l.Requests[0].At) / second
 	l.warn("the times are too small for epoch times, and are read as seconds, which makes the log span %s; "+
-		"if they are milliseconds (%s) or less, add --time-unit ms, us or ns", words.Seconds(span), words.Seconds(span/1000))
+		"if they are milliseconds (%s) or less, add --time-unit ms, us or ns",
+		words.Seconds(span), words.Seconds(span/1000))
 }

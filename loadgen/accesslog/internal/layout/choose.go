@@ -19,7 +19,8 @@ var (
 		`(ip|addr|address|ipaddress|host)|c?ip|ipaddr|ipaddress|addr|address|client|remote)$`)
 	forwardedName = regexp.MustCompile(`forward(ed)?for$|forwarded$|^xff$|cfconnectingip$`)
 	serverSide    = regexp.MustCompile(`upstream|backend|^origin|^resp`)
-	identityName  = regexp.MustCompile(`^((client|user|customer|account|tenant)(id|name|key)?|key|apikey|caller|host|hostname)$`)
+	identityName  = regexp.MustCompile(`^((client|user|customer|account|tenant)(id|name|key)?|` +
+		`key|apikey|caller|host|hostname)$`)
 )
 
 // Fields that a CSV export of a known log keeps, or that are named so by many, best first.
@@ -37,6 +38,7 @@ const (
 type chooser struct {
 	*columns
 	format format
+	record record.Record
 }
 
 // source is where a value is: in a field, in part of one, or the sum of several.
@@ -158,7 +160,24 @@ func (c *chooser) forwarded() source {
 	if extras == nil {
 		return source{}
 	}
-	return source{"forwarded", extras[:1], onlyBareAddresses}
+	return c.lateForwarded()
+}
+
+// lateForwarded looks through each line's extras, for a log whose first lines, such
+// as health checks, do not show where X-Forwarded-For is.
+func (c *chooser) lateForwarded() source {
+	text, isText := c.record.(*record.Text)
+	if !isText || c.format.syntax.ExtrasAfter == "" {
+		return source{}
+	}
+	return source{"forwarded", c.called(c.format.syntax.ExtrasAfter), func([]byte) []byte {
+		for _, word := range text.Extras() {
+			if onlyBareAddresses(word) != nil {
+				return word
+			}
+		}
+		return nil
+	}}
 }
 
 var extraName = regexp.MustCompile(`^extra\d+$`)
@@ -172,7 +191,11 @@ func (l *Layout) chooseClient(c *chooser, keyField string) error {
 		c.declared(c.format.client), c.declared(usualClients), c.clientSide(addressName), c.clientSide(forwardedName))
 	l.address = c.source(address, nil)
 	named := c.sources(c.clientSide(addressName), c.clientSide(forwardedName))
-	for _, s := range append([]source{c.forwarded()}, named...) {
+	forwarded := c.forwarded()
+	if forwarded.fields == nil {
+		forwarded = c.lateForwarded()
+	}
+	for _, s := range append([]source{forwarded}, named...) {
 		same := func(other source) bool { return slices.Equal(other.fields, s.fields) }
 		if s.fields != nil && !same(l.address) && !slices.ContainsFunc(l.others, same) {
 			l.others = append(l.others, s)
@@ -183,6 +206,8 @@ func (l *Layout) chooseClient(c *chooser, keyField string) error {
 	switch own := first(c.declared(c.format.key)); {
 	case keyField == "none":
 		l.key, err = source{}, nil
+	case keyField == "forwarded" && forwarded.fields != nil && c.called(keyField) == nil:
+		l.key, err = forwarded, nil
 	case keyField != "":
 		l.key, err = c.named("key-field", keyField)
 	case own != absent && address != absent && !slices.EqualFunc(c.values[own], c.values[address], slices.Equal):
@@ -204,7 +229,7 @@ func (l *Layout) chooseClient(c *chooser, keyField string) error {
 	l.Fields.Key = l.key.name
 	l.Fields.KeyIsAddress = l.keyIsClient || (c.names[key] != c.format.key &&
 		(addressName.MatchString(c.plain[key]) || forwardedName.MatchString(record.Plain(l.key.name))))
-	if keyField == "" && l.keyIsClient {
+	if keyField == "" && (l.keyIsClient || address == absent) {
 		l.watch = newKeyWatch(l.others)
 	}
 	return err
@@ -272,7 +297,7 @@ func (l *Layout) chooseDuration(c *chooser) {
 		}
 		isDuration := func(value []byte) bool {
 			_, ok := stamp.Duration(value, d.unit)
-			return ok
+			return ok && (!c.format.pointed || slices.Contains(value, '.'))
 		}
 		if slices.ContainsFunc(c.values[field], isDuration) {
 			l.duration, l.durationUnit = field, d.unit

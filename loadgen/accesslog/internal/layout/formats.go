@@ -30,6 +30,9 @@ type format struct {
 	// The times in ended are those of a request's end. Any of durations then gives its start.
 	ended     string
 	durations []duration
+	// pointed is whether a duration must have a decimal point, as nginx's has. A whole
+	// number under the same name is some other program's, in a unit that nothing tells.
+	pointed bool
 	// spaces is what a header's value has in place of them.
 	spaces string
 }
@@ -72,9 +75,10 @@ func accessLog(name, mark, first, tail string) format {
 	return format{
 		name: name, also: "combined common nginx apache", mark: mark,
 		syntax: record.Syntax{Patterns: patterns(texts...), Needs: "time", ExtrasAfter: "agent"},
-		time:   "time", client: "client", method: "request", host: "vhost", path: "request", status: "status", agent: "agent",
+		time:   "time", client: "client", method: "request", host: "vhost", path: "request",
+		status: "status", agent: "agent",
 		// Apache stamps the start, but only nginx logs such a duration.
-		ended: "time", durations: nginxDurations,
+		ended: "time", durations: nginxDurations, pointed: true,
 	}
 }
 
@@ -83,7 +87,8 @@ const (
 	vhostHead    = `$vhost $client - $user`
 	combinedTail = `"$request" $status $bytes "$referer" "$agent"`
 	envoyStart   = `[$time] "$request" $status $flags `
-	envoyEnd     = `$bytes_received $bytes $duration $upstream_time "$forwarded" "$agent" "$request_id" "$host" "$upstream"`
+	envoyEnd     = `$bytes_received $bytes $duration $upstream_time ` +
+		`"$forwarded" "$agent" "$request_id" "$host" "$upstream"`
 )
 
 // formats are tried in this order, so one that extends another comes before it.
@@ -112,7 +117,8 @@ var formats = []format{
 	{
 		name: "alb", mark: "agent",
 		syntax: record.Syntax{Needs: "port", Patterns: patterns(`$type $time_end $elb $client:$port $target ` +
-			`$request_processing $target_processing $response_processing $status $target_status $bytes_received $bytes ` +
+			`$request_processing $target_processing $response_processing $status $target_status ` +
+			`$bytes_received $bytes ` +
 			`"$request" "$agent" $cipher $tls $target_group "$trace_id" "$domain" "$certificate" $priority $created`)},
 		time: "created time_end", client: "client",
 		method: "request", host: "request", path: "request", status: "status", agent: "agent",
@@ -167,7 +173,7 @@ var formats = []format{
 		method: "method", host: "authority", path: "path x-envoy-origin-path", status: "response_code",
 	},
 	nginx(format{
-		name: "nginx-json", also: "nginx", kind: jsonSyntax,
+		name: "nginx-json", also: "nginx", kind: jsonSyntax, pointed: true,
 		marks: []string{"remote_addr", "time_local", "time_iso8601", "msec request_time"},
 	}),
 }
@@ -214,11 +220,13 @@ func nginx(f format) format {
 
 // defined is the format of a user's own log_format or LogFormat.
 func defined(definition string) format {
-	f := nginx(format{name: "--log-format", syntax: record.Syntax{Patterns: []*record.Pattern{record.Define(definition)}}})
+	syntax := record.Syntax{Patterns: []*record.Pattern{record.Define(definition)}}
+	f := nginx(format{name: "--log-format", syntax: syntax})
 	// Apache's "time" is a request's start.
 	f.ended = f.time + " time_end"
 	f.time = "time " + f.ended
-	f.durations = append([]duration{{"duration_us", time.Microsecond}, {"duration_ms", time.Millisecond}}, f.durations...)
+	apacheDurations := []duration{{"duration_us", time.Microsecond}, {"duration_ms", time.Millisecond}}
+	f.durations = append(apacheDurations, f.durations...)
 	return f
 }
 

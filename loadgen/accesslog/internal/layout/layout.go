@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"time"
 
 	"ratelimit/loadgen/accesslog/internal/lines"
@@ -81,7 +82,7 @@ func newLayout(f fit, o Options) (*Layout, error) {
 		l.unwrappers = append(l.unwrappers, lines.Unwrapper{Wrapper: w})
 		l.Wrappers = append(l.Wrappers, w.Name)
 	}
-	c := &chooser{sampleColumns(f.record, f.sample), f.format}
+	c := &chooser{sampleColumns(f.record, f.sample), f.format, f.record}
 	err := l.chooseTime(c, o.TimeField)
 	if errors.Is(err, errNoTimeField) {
 		if l.table != nil && (len(c.names) == 1 || !l.table.Regular) {
@@ -158,10 +159,26 @@ func (l *Layout) Parse(line lines.Line, e *Entry) (err error) {
 	if err := l.parseKey(e); err != nil {
 		return err
 	}
+	if l.watch != nil {
+		l.watchKey(e.Key, line.Text)
+	}
 	if l.details != nil {
 		l.readDetails(e)
 	}
 	return nil
+}
+
+// errorLogLine starts as those of nginx's and Apache's error logs do, or of their images' start-up scripts.
+var errorLogLine = regexp.MustCompile(
+	`^(\d{4}/\d\d/\d\d [\d:]{8} \[[a-z]+\] |\[\w{3} \w{3} [^]]*\] \[|\S+\.sh: )`)
+
+// IsOtherOutput reports whether a line that Parse refused is something else that
+// a server or its neighbours print, and so no sign that the file is misread.
+func (l *Layout) IsOtherOutput(line lines.Line, why error) bool {
+	if errors.Is(why, record.ErrNoMatch) || errors.Is(why, record.ErrNotJSON) {
+		return l.Wrappers != nil || errorLogLine.Match(line.Text)
+	}
+	return errors.Is(why, errNoClient) && l.format.marks != nil
 }
 
 func (l *Layout) parseTime(line lines.Line, e *Entry) (err error) {
@@ -209,9 +226,6 @@ func (l *Layout) parseKey(e *Entry) error {
 	}
 	if isAddress {
 		e.Key = plainAddress(e.Key, &l.keyBuffer)
-	}
-	if l.watch != nil {
-		l.watchKey(e.Key)
 	}
 	return nil
 }

@@ -79,11 +79,15 @@ func Recognise(sample []lines.Line, o Options) (*Layout, []lines.Line, error) {
 			}
 		}
 	}
-	for _, v := range depths {
-		if 2*best.loaded >= len(v.sample) || candidates[len(candidates)-1].kind != tableSyntax {
+	for depth, v := range depths {
+		isSure := 2*best.loaded >= len(v.sample) && (best.kind != textSyntax || best.loaded >= len(v.sample))
+		if isSure || candidates[len(candidates)-1].kind != tableSyntax {
 			break
 		}
-		// A table may quote a few log lines, so its header counts for more than they do.
+		if v.isDoubtful() && isPipedTable(depths[depth+1].sample, o) {
+			continue
+		}
+		// A table may quote log lines, so its header counts for more than they do.
 		if t, rows := findTable(v.sample, o); t != nil && (best.loaded == 0 || hasTimeHeader(t)) {
 			l, err := newLayout(fit{format: table, view: view{v.wrappers, rows}, record: t}, o)
 			if !errors.Is(err, errNoTable) {
@@ -95,6 +99,13 @@ func Recognise(sample []lines.Line, o Options) (*Layout, []lines.Line, error) {
 		}
 	}
 	if best.loaded == 0 {
+		// A log shipper may have put the request's fields beside a message that is no access log.
+		if outer := otherJSON.fit(view{sample: sample}); outer.loaded > 0 && !record.IsDefinition(o.Format) &&
+			slices.ContainsFunc(candidates, func(f format) bool { return f.name == otherJSON.name }) {
+			if l, err := newLayout(outer, o); err == nil && (l.Fields.KeyIsAddress || o.KeyField != "") {
+				return l, sample, nil
+			}
+		}
 		return nil, nil, fitsNothing(depths[0].sample[0], o.Format)
 	}
 	l, err := newLayout(best, o)
@@ -134,7 +145,8 @@ func (f *format) fit(v view) fit {
 	}
 	names := result.record.Names()
 	hasAll := func(mark string) bool {
-		return !slices.ContainsFunc(strings.Fields(mark), func(name string) bool { return !slices.Contains(names, name) })
+		isMissing := func(name string) bool { return !slices.Contains(names, name) }
+		return !slices.ContainsFunc(strings.Fields(mark), isMissing)
 	}
 	hasDirective := func(l lines.Line) bool { return f.directive != "" && bytes.HasPrefix(l.Text, []byte(f.directive)) }
 	marked := f.marks == nil || slices.ContainsFunc(f.marks, hasAll) || slices.ContainsFunc(v.sample, hasDirective)
@@ -199,7 +211,14 @@ func findTable(sample []lines.Line, o Options) (*record.Table, []lines.Line) {
 }
 
 func hasTimeHeader(t *record.Table) bool {
-	return t.Regular && slices.ContainsFunc(t.Names(), func(name string) bool { return exactTime.MatchString(record.Plain(name)) })
+	isTime := func(name string) bool { return exactTime.MatchString(record.Plain(name)) }
+	return t.Regular && slices.ContainsFunc(t.Names(), isTime)
+}
+
+// isPipedTable is true of "id | time | ip", whose first cells look like wrappers.
+func isPipedTable(sample []lines.Line, o Options) bool {
+	t, _ := findTable(sample, o)
+	return t != nil && hasTimeHeader(t) && !strings.Contains(strings.Join(t.Names(), ""), "|")
 }
 
 func fitsNothing(first lines.Line, format string) error {

@@ -14,8 +14,7 @@ import (
 // These three take their part from a request line or a URL, or else the value as it is.
 
 func methodIn(value []byte) []byte {
-	method, _, _ := bytes.Cut(value, []byte(" "))
-	return method
+	return before(value, ' ')
 }
 
 func hostIn(value []byte) []byte {
@@ -28,8 +27,15 @@ func hostIn(value []byte) []byte {
 
 func pathIn(value []byte) []byte {
 	_, target := splitTarget(value)
-	path, _, _ := bytes.Cut(target, []byte("?"))
-	return path
+	return before(target, '?')
+}
+
+// before is bytes.Cut for one byte, and much quicker.
+func before(text []byte, end byte) []byte {
+	if i := bytes.IndexByte(text, end); i >= 0 {
+		return text[:i]
+	}
+	return text
 }
 
 func splitTarget(value []byte) (host, target []byte) {
@@ -37,8 +43,8 @@ func splitTarget(value []byte) (host, target []byte) {
 	if len(value) == 0 {
 		return nil, value
 	}
-	if _, rest, isLine := bytes.Cut(value, []byte(" ")); isLine && value[0] != '/' {
-		target, _, _ = bytes.Cut(rest, []byte(" "))
+	if method := before(value, ' '); len(method) < len(value) && value[0] != '/' {
+		target = before(value[len(method)+1:], ' ')
 	}
 	if len(target) == 0 || target[0] == '/' {
 		return nil, target
@@ -67,8 +73,8 @@ func unescaped(value []byte) []byte {
 // plainAddress returns the first of a list of addresses, in one spelling and without
 // its port. Anything that is no address stays as it is.
 func plainAddress(text []byte, buffer *[]byte) []byte {
-	if first, _, list := bytes.Cut(text, []byte(",")); list {
-		text = bytes.TrimRight(first, " +")
+	if comma := bytes.IndexByte(text, ','); comma >= 0 {
+		text = bytes.TrimRight(text[:comma], " +")
 	}
 	if bytes.IndexByte(text, ':') < 0 {
 		return text

@@ -56,10 +56,12 @@ func (r *Reader) Number() int { return r.number }
 // Next returns the next line, or io.EOF.
 func (r *Reader) Next() (Line, error) {
 	for {
-		r.skipNULs()
 		text, err := r.input.ReadSlice(r.end)
+		if len(text) > 0 && text[0] == 0 {
+			text, err = r.afterNULs(text, err)
+		}
 		tooLong := false
-		for errors.Is(err, bufio.ErrBufferFull) {
+		for err != nil && errors.Is(err, bufio.ErrBufferFull) {
 			_, err = r.input.ReadSlice(r.end)
 			tooLong = true
 		}
@@ -78,6 +80,20 @@ func (r *Reader) Next() (Line, error) {
 			return Line{Text: text, Number: r.number}, nil
 		}
 	}
+}
+
+// afterNULs returns the line that follows a hole, given what ReadSlice made of its start.
+func (r *Reader) afterNULs(text []byte, err error) ([]byte, error) {
+	text = bytes.TrimLeft(text, "\x00")
+	if !errors.Is(err, bufio.ErrBufferFull) {
+		return text, err
+	}
+	start := bytes.Clone(text)
+	if len(start) == 0 {
+		r.skipNULs()
+	}
+	text, err = r.input.ReadSlice(r.end)
+	return append(start, text...), err
 }
 
 // skipNULs passes the hole, of any size, that a server leaves when it writes on

@@ -10,7 +10,8 @@ var (
 	notAValue = regexp.MustCompile(`[\pL_][\pL\d_]{9,}|[\pL_][\pL\d_-]{15,}`)
 	// credential is what follows a query's "?", a name such as "token" or "Bearer", or is too long for a word.
 	credential = regexp.MustCompile(
-		`(?i)(\?|(?:key|token|secret|pass\w*|auth\w*|session|cookie)"?[=:] ?"?(?:bearer |basic )?|bearer )[^\s"]+|[\w-]{20,}`)
+		`(?i)(\?|(?:key|token|secret|pass\w*|auth\w*|session|cookie)"?[=:] ?"?(?:bearer |basic )?|bearer )` +
+			`[^\s"]+|[\w-]{20,}`)
 )
 
 // Quoted shows a time or a number in a message. A shifted row can put a credential in any column.

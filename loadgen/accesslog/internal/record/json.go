@@ -18,7 +18,8 @@ type JSON struct {
 	text          []byte
 }
 
-var errNotJSON = errors.New("it is not a whole JSON object")
+// ErrNotJSON is a line of text, or one that is cut off.
+var ErrNotJSON = errors.New("it is not a whole JSON object")
 
 // NewJSON has the fields that are in the sample.
 func NewJSON(sample []lines.Line) *JSON {
@@ -51,7 +52,7 @@ func (r *JSON) Load(text []byte) error {
 	// An array with an object to a line is as good as JSON lines.
 	r.text = bytes.Trim(text, " \t,[]")
 	if len(r.text) == 0 || r.text[0] != '{' || !gjson.ValidBytes(r.text) {
-		return errNotJSON
+		return ErrNotJSON
 	}
 	return nil
 }

@@ -17,6 +17,8 @@ type variable struct {
 	kind kind
 	// follows is the literal after it, which is empty at the pattern's end or before another variable.
 	follows []byte
+	// isNeeded is set for a client in mid-line, where an empty one is more likely a double space.
+	isNeeded bool
 }
 
 // kind is what a variable can hold. It is what tells patterns apart, and where a value ends.
@@ -41,7 +43,8 @@ var kinds = []struct {
 	// nginx lists the upstreams that it tried as "a, b : c".
 	{regexp.MustCompile(`^upstream_(addr|status|\w+_time|\w+_length|bytes_\w+)$`), addresses},
 	{regexp.MustCompile(`^(status|\w*port|request_length|request_time|duration\w*|\w*bytes\w*)$`), number},
-	{regexp.MustCompile(`^(user|remote_user|request|prefix|between|captures|query|http_\w+|sent_http_\w+|cookie_\w+)$`), anyText},
+	{regexp.MustCompile(`^(user|remote_user|request|prefix|between|captures|query)$`), anyText},
+	{regexp.MustCompile(`^(http|sent_http|cookie)_\w+$`), anyText},
 }
 
 var nginxVariable = regexp.MustCompile(`\$\{(\w+)\}|\$(\w+)`)
@@ -64,7 +67,7 @@ func Compile(text string) *Pattern {
 			end = found[i+1][0]
 		}
 		v := variable{name: string(nginxVariable.ExpandString(nil, "$1$2", text, at)), follows: []byte(text[at[1]:end])}
-		v.kind = kindOf(v.name)
+		v.kind, v.isNeeded = kindOf(v.name), v.name == "client" && i > 0
 		if inQuotes && bytes.HasPrefix(v.follows, []byte(`"`)) && v.kind != instant {
 			v.kind = quoted
 		}
@@ -85,73 +88,6 @@ func kindOf(name string) kind {
 // Has reports whether the pattern has a variable of that name.
 func (p *Pattern) Has(name string) bool {
 	return slices.ContainsFunc(p.variables, func(v variable) bool { return v.name == name })
-}
-
-// maxGuesses bounds how often a line may go back and try a longer value.
-const maxGuesses = 100
-
-// matcher holds a pattern against a line.
-type matcher struct {
-	*Pattern
-	values [][]byte // by variable
-	// rests has, for each variable matched, what is after it and its literal.
-	rests   [][]byte
-	matched int
-	guesses int
-}
-
-// begin matches the first n variables, and reports whether they are all there.
-func (m *matcher) begin(text []byte, n int) bool {
-	rest, ok := bytes.CutPrefix(text, m.lead)
-	m.matched, m.guesses = 0, 0
-	return ok && m.match(0, n, rest)
-}
-
-// extend matches on to the first n variables, as far as the line has them.
-func (m *matcher) extend(n int) {
-	for m.matched < n && m.guesses <= maxGuesses {
-		rest := m.rests[m.matched-1]
-		if !m.match(m.matched, m.matched+1, rest) {
-			// A line that is cut off has the start of its last value.
-			if v := m.variables[m.matched]; v.kind == quoted && bytes.IndexByte(rest, '"') < 0 {
-				m.keep(m.matched, rest, nil)
-			} else if value, closed := bytes.CutSuffix(rest, bytes.TrimRight(v.follows, ` "[`)); closed && v.holds(value) {
-				m.keep(m.matched, bytes.TrimSuffix(value, []byte(`"`)), nil)
-			}
-			m.guesses = maxGuesses + 1
-		}
-	}
-}
-
-func (m *matcher) keep(i int, value, rest []byte) {
-	m.values[i], m.rests[i] = value, rest
-	m.matched = i + 1
-}
-
-// match tries each place where variable i can end, the nearest first, until those up to n fit too.
-func (m *matcher) match(i, n int, text []byte) bool {
-	if i == n {
-		return true
-	}
-	v := &m.variables[i]
-	for end := v.nextEnd(text, 0); end >= 0 && m.guesses <= maxGuesses; end = v.nextEnd(text, end+1) {
-		if value := text[:end]; v.holds(value) && !v.goesOn(text[end:]) {
-			if v.kind == word {
-				value = unquoted(value)
-			}
-			m.keep(i, value, text[end+len(v.follows):])
-			if m.match(i+1, n, m.rests[i]) {
-				return true
-			}
-			m.matched = i
-		}
-		// A longer value would have a quote or a space in it.
-		if v.kind == quoted || v.kind == number || (v.kind == word && bytes.HasPrefix(v.follows, []byte(" "))) {
-			break
-		}
-		m.guesses++
-	}
-	return false
 }
 
 // nextEnd returns the first place, from one on, at which v's value could end in text, or -1.
@@ -199,6 +135,9 @@ func (v *variable) holds(value []byte) bool {
 	case number:
 		return len(bytes.Trim(value, "0123456789.+-")) == 0 && len(value) > 0
 	case addresses:
+		if len(value) == 0 {
+			return !v.isNeeded
+		}
 		if bytes.IndexByte(value, ' ') < 0 {
 			return !bytes.HasSuffix(value, []byte(","))
 		}

@@ -47,7 +47,8 @@ type extra struct {
 }
 
 var (
-	errNoMatch = errors.New("it does not fit the format")
+	// ErrNoMatch is a line of some other layout.
+	ErrNoMatch = errors.New("it does not fit the format")
 	namedExtra = regexp.MustCompile(`^[\w.-]{1,40}=`)
 )
 
@@ -94,7 +95,7 @@ func (t *Text) findExtras(sample []lines.Line) {
 		if t.Load(l.Text) != nil {
 			continue
 		}
-		words := t.extraWords()
+		words := t.Extras()
 		for place, word := range words[:min(len(words), mostExtras)] {
 			add("extra"+strconv.Itoa(place+1), extra{place: place})
 			if prefix := namedExtra.Find(word); prefix != nil {
@@ -115,7 +116,7 @@ func (t *Text) Load(text []byte) error {
 			return nil
 		}
 	}
-	return errNoMatch
+	return ErrNoMatch
 }
 
 // Fits reports whether a line matches the first pattern up to a variable, or whole if that is empty.
@@ -149,7 +150,7 @@ func (t *Text) Get(field int) []byte {
 }
 
 func (t *Text) extra(e extra) []byte {
-	for place, word := range t.extraWords() {
+	for place, word := range t.Extras() {
 		if place == e.place {
 			return word
 		}
@@ -160,7 +161,8 @@ func (t *Text) extra(e extra) []byte {
 	return nil
 }
 
-func (t *Text) extraWords() [][]byte {
+// Extras returns the loaded line's words after the pattern's own, also those that no line of the sample had.
+func (t *Text) Extras() [][]byte {
 	if s := t.current; !t.isSplit {
 		t.isSplit = true
 		t.words = t.words[:0]

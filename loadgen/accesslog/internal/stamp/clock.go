@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
 	"time"
 
 	"ratelimit/loadgen/accesslog/internal/lines"
@@ -69,7 +68,8 @@ func (c *Clock) Parse(text []byte) (int64, error) {
 		return 0, fmt.Errorf("the time %s is in no known form; write it as 2024-03-01T10:00:00Z",
 			lines.Quoted(text))
 	case at >= lastTime && c.Unit == 0 && IsNumber(text):
-		return 0, fmt.Errorf("the time %.40q is not between 1970 and 2100; if it is an offset, give its --time-unit", text)
+		return 0, fmt.Errorf("the time %.40q is not between 1970 and 2100; "+
+			"if it is an offset, give its --time-unit", text)
 	case at < 0 || at >= lastTime:
 		return 0, fmt.Errorf("the time %.40q is not between 1970 and 2100", text)
 	}
@@ -155,7 +155,9 @@ func layoutsOf(days ...string) (layouts []string) {
 			"T15:04:05", " 15:04:05", ":15:04:05", ", 15:04:05",
 			" 3:04:05 PM", ", 3:04:05 PM", "T15:04", " 15:04", " 3:04 PM",
 		} {
-			for _, zone := range []string{"Z07:00", "", " Z0700", "Z0700", " Z07:00", "Z07", " Z0700 MST", " UTC", " GMT"} {
+			for _, zone := range []string{
+				"Z07:00", "", " Z0700", "Z0700", " Z07:00", "Z07", " Z0700 MST", " UTC", " GMT",
+			} {
 				layouts = append(layouts, day+hour+zone)
 			}
 		}
