@@ -96,7 +96,7 @@ func (m *matcher) match(i, n int, text []byte) bool {
 	v := &m.variables[i]
 	for end := v.nextEnd(text, 0); end >= 0 && m.guesses <= maxGuesses; end = v.nextEnd(text, end+1) {
 		value := text[:end]
-		if trimmed := bytes.Trim(value, " "); v.kind == addresses && len(trimmed) > 0 {
+		if trimmed := bytes.TrimRight(value, " "); v.kind == addresses && len(trimmed) > 0 {
 			value = trimmed // some formats pad their columns
 		}
 		if v.holds(value) && !v.goesOn(text[end:]) {
