@@ -31,7 +31,9 @@ func eachPage(t *testing.T, check func(*testing.T, page)) {
 			p := page{root: root, path: filepath.Join(root, "docs", name)}
 			p.text = string(read(t, p.path))
 			t.Chdir(t.TempDir())
-			write(t, "testdata/access.log", read(t, filepath.Join(root, "testdata", "access.log")))
+			for _, sample := range []string{"testdata/access.log", "testdata/api.csv", "testdata/api.yaml"} {
+				write(t, sample, read(t, filepath.Join(root, sample)))
+			}
 			for _, m := range scenarioFile.FindAllStringSubmatch(p.text, -1) {
 				write(t, m[2], []byte(m[1]))
 			}

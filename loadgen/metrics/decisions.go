@@ -50,9 +50,9 @@ type decisions struct {
 	held     agenda.Agenda[Decision]
 	now      time.Duration
 
-	windows          numbered[lastWindow] // by key
-	worst            int64
-	served           []int64 // by row
+	windows          windows
+	slots            numbered[int32] // by key, plus 1
+	served           []int64         // by row
 	second, inSecond int64
 	peak             int64
 
@@ -63,6 +63,7 @@ type decisions struct {
 
 func (s *decisions) init(c Config) (err error) {
 	s.Config = c
+	s.windows = newWindows(&c, c.Policy.Window)
 	// A replay's stray dates may be long before its start.
 	s.now, s.second = math.MinInt64, math.MinInt64
 	if c.Overshoot {
@@ -78,8 +79,9 @@ func (s *decisions) inOrder(d Decision) {
 	}
 	s.decided++
 	if s.Accuracy {
-		cost := s.windows.at(d.Key).costAt(s.now.Microseconds(), s.Policy.Window.Microseconds())
-		fits := cost+d.Cost <= s.Policy.Limit
+		slot := s.slotOf(d.Key)
+		s.windows.advance(s.now.Microseconds())
+		fits := s.windows.slots[slot].served+d.Cost <= s.Policy.Limit
 		if d.Allowed && !fits {
 			s.accuracy.WronglyAllowed++
 		} else if fits && !d.Allowed {
@@ -92,6 +94,14 @@ func (s *decisions) inOrder(d Decision) {
 			s.admittedExactly++
 		}
 	}
+	var kind uint64
+	if s.NameKeys {
+		kind = asked
+	}
+	if d.Allowed && !d.Abandoned && d.Hold == 0 {
+		kind |= served
+	}
+	s.addToWindow(s.now, d, kind)
 	if !d.Allowed {
 		return
 	}
@@ -105,11 +115,25 @@ func (s *decisions) inOrder(d Decision) {
 	}
 }
 
+func (s *decisions) slotOf(key int) int {
+	slot := s.slots.at(key)
+	if *slot == 0 {
+		*slot = 1 + int32(s.windows.newSlot())
+	}
+	return int(*slot - 1)
+}
+
+// addToWindow does nothing under rules, where each limit has its own window.
+func (s *decisions) addToWindow(at time.Duration, d Decision, kind uint64) {
+	if kind != 0 && s.Rules == nil {
+		s.windows.add(at, entry{slot: s.slotOf(d.Key), cost: d.Cost, kind: kind})
+	}
+}
+
 func (s *decisions) serve(at time.Duration, d Decision) {
-	window := s.windows.at(d.Key)
-	cost := window.costAt(at.Microseconds(), s.Policy.Window.Microseconds()) + d.Cost
-	window.add(at.Microseconds(), d.Cost, at <= s.Horizon-s.Policy.Window)
-	s.worst = max(s.worst, cost)
+	if d.Hold != 0 {
+		s.addToWindow(at, d, served)
+	}
 
 	if second := int64(at / time.Second); second > s.second {
 		s.second, s.inSecond = second, 0
@@ -138,7 +162,7 @@ func (s *decisions) finish(run *result.Run) []int64 {
 	for s.held.Len() > 0 {
 		s.serve(s.held.Next(), s.held.Pop())
 	}
-	run.WorstWindow, run.PeakServed = s.worst, s.peak
+	run.WorstWindow, run.PeakServed = s.windows.worst, s.peak
 	if s.Accuracy {
 		s.accuracy.WrongPct = result.Percent(s.accuracy.WronglyAllowed+s.accuracy.WronglyLimited, s.decided)
 		run.Accuracy = new(s.accuracy)

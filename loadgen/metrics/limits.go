@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"ratelimit/limiters"
 	"ratelimit/limiters/rules"
 	"ratelimit/loadgen/internal/agenda"
 	"ratelimit/report/result"
@@ -24,38 +25,46 @@ func (r *Recorder) Ruling(at time.Duration, o *rules.Outcome, abandoned bool) {
 	r.limits.record(d, o)
 }
 
-// limitTallies works out each limit's figures.
+// limitTallies works out each limit's figures. A replay may have millions of
+// pairs of a rule and a key, so they hold no pointers.
 type limitTallies struct {
 	config *Config
 	mu     sync.Mutex
 	exempt int64
-	limits []limitTally // by rules.Named.Index
+	// keyNumbers has each key's place in sources.
+	keyNumbers map[string]uint32
+	sources    []string
+	rules      []ruleTally
+	limits     []limitTally // by rules.Named.Index
 	// pending has what is served later, or may be overtaken by an earlier request.
 	pending agenda.Agenda[serving]
 	now     time.Duration
 }
 
-type limitTally struct {
-	figures result.Limit
-	window  time.Duration
-	keys    map[string]*limitKey
+// ruleTally has the keys that a rule met, which have the same slots in all its limits.
+type ruleTally struct {
+	slots map[uint32]uint32 // by the key's number
+	sent  []int64           // by slot
 }
 
-type limitKey struct {
-	source        string
-	sent, limited int64
-	window        lastWindow
+type limitTally struct {
+	figures result.Limit
+	windows windows
+	limited map[int]int64 // by slot
 }
 
 type serving struct {
 	limit *limitTally
-	key   *limitKey
-	cost  int64
+	entry
 }
 
 func (t *limitTallies) init(c *Config) {
 	t.config = c
 	t.now = math.MinInt64
+	t.keyNumbers = map[string]uint32{}
+	for range c.Rules.Config().Rules {
+		t.rules = append(t.rules, ruleTally{slots: map[uint32]uint32{}})
+	}
 	for _, l := range c.Rules.Limits() {
 		figures := result.Limit{
 			Name: l.Name, Algorithm: string(l.Policy.Algorithm), Traits: new(result.Traits(l.Policy.Algorithm.Traits())),
@@ -66,7 +75,9 @@ func (t *limitTallies) init(c *Config) {
 		} else if l.Cost > 1 {
 			figures.Cost = strconv.FormatInt(l.Cost, 10)
 		}
-		t.limits = append(t.limits, limitTally{figures: figures, window: l.Policy.Window, keys: map[string]*limitKey{}})
+		t.limits = append(t.limits, limitTally{
+			figures: figures, windows: newWindows(c, l.Policy.Window), limited: map[int]int64{},
+		})
 	}
 }
 
@@ -79,27 +90,55 @@ func (t *limitTallies) record(d Decision, o *rules.Outcome) {
 	for t.pending.Due(d.At - t.config.Disorder) {
 		t.serve(t.pending.Next(), t.pending.Pop())
 	}
+	slot := 0
 	for i := range o.Limits {
 		a := &o.Limits[i]
-		limit := &t.limits[a.Limit.Index]
-		key := limit.keys[a.Key]
-		if key == nil {
-			key = &limitKey{source: a.Source}
-			limit.keys[a.Key] = key
+		if i == 0 || a.Limit.Rule != o.Limits[i-1].Limit.Rule {
+			slot = t.meet(a)
 		}
+		limit := &t.limits[a.Limit.Index]
 		limit.figures.Matched++
-		key.sent++
-		switch s := (serving{limit, key, a.Cost}); {
+		if slot == len(limit.windows.slots) {
+			limit.windows.newSlot()
+		}
+		// No limit is that large, and a sum of such costs cannot overflow.
+		s := serving{limit, entry{slot: slot, cost: min(a.Cost, limiters.MaxLimit+1)}}
+		if t.config.NameKeys {
+			s.kind = asked
+		}
+		switch {
 		case a == o.Cause:
-			key.limited++
+			limit.limited[slot]++
 			limit.reject(int(max(0, min(d.At, t.config.Duration-1)) / t.config.step()))
 		case !d.Allowed || d.Abandoned:
 		case d.Hold > 0 || t.config.Disorder > 0:
-			t.pending.Add(d.At+d.Hold, s)
+			t.pending.Add(d.At+d.Hold, serving{limit, entry{slot: slot, cost: s.cost, kind: served}})
 		default:
+			s.kind |= served
+		}
+		if s.kind != 0 {
 			t.serve(d.At, s)
 		}
 	}
+}
+
+// meet counts a request of a key under a rule, and returns the key's slot there.
+func (t *limitTallies) meet(a *rules.Applied) int {
+	number, known := t.keyNumbers[a.Key]
+	if !known {
+		number = uint32(len(t.sources))
+		t.keyNumbers[a.Key] = number
+		t.sources = append(t.sources, a.Source)
+	}
+	rule := &t.rules[a.Limit.Rule]
+	slot, known := rule.slots[number]
+	if !known {
+		slot = uint32(len(rule.sent))
+		rule.slots[number] = slot
+		rule.sent = append(rule.sent, 0)
+	}
+	rule.sent[slot]++
+	return int(slot)
 }
 
 func (l *limitTally) reject(row int) {
@@ -110,34 +149,56 @@ func (l *limitTally) reject(row int) {
 
 func (t *limitTallies) serve(at time.Duration, s serving) {
 	t.now = max(t.now, at)
-	cost := s.key.window.costAt(t.now.Microseconds(), s.limit.window.Microseconds()) + s.cost
-	s.key.window.add(t.now.Microseconds(), s.cost, t.now <= t.config.Horizon-s.limit.window)
-	s.limit.figures.WorstWindow = max(s.limit.figures.WorstWindow, cost)
+	s.limit.windows.add(t.now, s.entry)
 }
 
-func (t *limitTallies) finish(run *result.Run) {
+// detailedLimits is how many limits keep their series and rankings, which would
+// otherwise be most of a result. They are those that rejected most.
+const detailedLimits = 16
+
+func (t *limitTallies) finish(run *result.Run, rows int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for t.pending.Len() > 0 {
 		t.serve(t.pending.Next(), t.pending.Pop())
 	}
+	byLimited := slices.SortedStableFunc(slices.Values(t.config.Rules.Limits()), func(a, b rules.Named) int {
+		return cmp.Compare(t.limits[b.Index].figures.Limited, t.limits[a.Index].figures.Limited)
+	})
 	run.Exempt = new(t.exempt)
-	for _, l := range t.limits {
-		var hit []result.KeyCounts
-		for _, key := range l.keys {
-			if key.limited > 0 {
-				hit = append(hit, result.KeyCounts{Key: key.source, Sent: key.sent, Limited: key.limited})
-			}
+	run.Limits = make([]result.Limit, len(t.limits))
+	for rank, named := range byLimited {
+		l, rule := &t.limits[named.Index], &t.rules[named.Rule]
+		l.figures.WorstWindow = l.windows.worst
+		l.figures.Keys = result.Keys{Total: int64(len(rule.sent)), Limited: int64(len(l.limited))}
+		if rank < detailedLimits {
+			l.figures.Busiest = l.windows.series(rows)
 		}
-		l.figures.Keys = result.Keys{Total: int64(len(l.keys)), Limited: int64(len(hit))}
-		if t.config.NameKeys {
-			l.figures.MostLimited = HitHardest(hit)
+		if t.config.NameKeys && (rank < detailedLimits || len(l.limited) > 0) {
+			t.nameKeys(l, rule, rank < detailedLimits)
 		}
-		run.Limits = append(run.Limits, l.figures)
+		run.Limits[named.Index] = l.figures
 	}
-	run.WorstWindow = 0
 	if len(run.Limits) == 1 {
-		run.WorstWindow = run.Limits[0].WorstWindow
+		run.WorstWindow, run.Busiest = run.Limits[0].WorstWindow, run.Limits[0].Busiest
+	}
+}
+
+func (t *limitTallies) nameKeys(l *limitTally, rule *ruleTally, detailed bool) {
+	var hit []result.KeyCounts
+	ranking := demand{limit: l.figures.Policy.Limit}
+	for number, slot := range rule.slots {
+		limited := l.limited[int(slot)]
+		if limited > 0 {
+			hit = append(hit, result.KeyCounts{Key: t.sources[number], Sent: rule.sent[slot], Limited: limited})
+		}
+		if detailed {
+			ranking.add(l.windows.slots[slot].mostAsked, limited, func() string { return t.sources[number] })
+		}
+	}
+	l.figures.MostLimited = HitHardest(hit)
+	if detailed {
+		l.figures.Demand = &ranking.Demand
 	}
 }
 

@@ -68,9 +68,9 @@ type Config struct {
 	Accuracy bool
 	// Overshoot compares the decisions with one exact limiter's.
 	Overshoot bool
-	// Rules, if set, take the place of Policy, Accuracy and Overshoot. NameKeys
-	// lists the keys that each limit hit hardest, which may be credentials.
-	Rules    *rules.Set
+	// Rules, if set, take the place of Policy, Accuracy and Overshoot.
+	Rules *rules.Set
+	// NameKeys ranks the keys that asked for most and were hit hardest, which may be credentials.
 	NameKeys bool
 }
 
@@ -93,7 +93,7 @@ type Recorder struct {
 
 // New returns an empty Recorder.
 func New(c Config) (*Recorder, error) {
-	if c.Rules != nil { // each limit has its own window, so the run's is kept at its cheapest
+	if c.Rules != nil {
 		c.Policy, c.Accuracy, c.Overshoot = limiters.Policy{}, false, false
 	}
 	r := &Recorder{config: c}
@@ -185,13 +185,15 @@ func (r *Recorder) Finish(sentFor time.Duration) result.Run {
 	c := r.config
 	run := result.Run{DurationS: sentFor.Seconds(), StepS: int64(c.step() / time.Second)}
 	run.Traffic = r.all.traffic(c.Operations)
-	served := r.decisions.finish(&run)
+	servedByRow := r.decisions.finish(&run)
+	rows := max(1, int((sentFor+c.step()-1)/c.step()), len(r.all.rows), len(servedByRow))
 	if c.Rules != nil {
-		r.limits.finish(&run)
+		r.limits.finish(&run, rows)
+	} else {
+		run.Busiest = r.decisions.windows.series(rows)
 	}
-	rows := max(1, int((sentFor+c.step()-1)/c.step()), len(r.all.rows), len(served))
 	run.Series = r.all.series(rows, run.StepS)
-	for i, n := range served {
+	for i, n := range servedByRow {
 		run.Series[i].Served = n
 	}
 	for _, g := range r.groups {

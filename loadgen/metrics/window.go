@@ -1,65 +1,192 @@
 package metrics
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+	"time"
+)
 
-// lastWindow is the exact cost served to one key in the last window.
+// windows has the exact cost that each key asked for and was served in the
+// trailing window. Keys have slots, numbered from 0, and time never goes back.
 //
-// Exactness needs the time of everything still in the window. Varint gaps make
-// that a byte or two a request, and what cannot leave the window before the
-// run ends is only counted.
-type lastWindow struct {
+// Exactness needs the time of everything still in the window. Varints make that
+// a few bytes a request, and what cannot leave before the run ends is only counted.
+type windows struct {
+	// These are in microseconds. What comes after lastToExpire stays for good.
+	length, step, lastToExpire int64
+
+	slots []keyWindow
+	queue entries
+	// worst is the most that any key was ever served, and busiest the most in each row so far.
+	worst   int64
+	busiest []int64
+	rowEnd  int64
+	// bounds has, for each block of slots, no less than the most that one is served.
+	// It spares a look at every key for every row.
+	bounds []int64
+	served int64 // over all keys
+}
+
+type keyWindow struct{ served, asked, mostAsked int64 }
+
+const slotsInBlock = 64
+
+func newWindows(c *Config, length time.Duration) windows {
+	return windows{
+		length: length.Microseconds(), step: c.step().Microseconds(), lastToExpire: (c.Horizon - length).Microseconds(),
+		rowEnd: math.MinInt64,
+	}
+}
+
+func (w *windows) newSlot() int {
+	if len(w.slots)%slotsInBlock == 0 {
+		w.bounds = append(w.bounds, 0)
+	}
+	w.slots = append(w.slots, keyWindow{})
+	return len(w.slots) - 1
+}
+
+// advance drops what is a window old at now, and opens the rows up to its own.
+func (w *windows) advance(now int64) {
+	for now >= w.rowEnd && len(w.busiest) < maxRows {
+		if len(w.busiest) > 0 {
+			w.expire(w.rowEnd)
+		}
+		w.busiest = append(w.busiest, w.mostServed())
+		w.rowEnd = int64(len(w.busiest)) * w.step
+	}
+	w.expire(now)
+}
+
+func (w *windows) expire(now int64) {
+	for w.queue.hasUpTo(now - w.length) {
+		e := w.queue.pop()
+		key := &w.slots[e.slot]
+		if e.kind&asked != 0 {
+			key.asked -= e.cost
+		}
+		if e.kind&served != 0 {
+			key.served -= e.cost
+			w.served -= e.cost
+		}
+	}
+}
+
+func (w *windows) mostServed() (most int64) {
+	if w.served == 0 {
+		return 0
+	}
+	for block, bound := range w.bounds {
+		if bound <= most {
+			continue
+		}
+		bound = 0
+		for _, key := range w.slots[block*slotsInBlock : min((block+1)*slotsInBlock, len(w.slots))] {
+			bound = max(bound, key.served)
+		}
+		w.bounds[block] = bound
+		most = max(most, bound)
+	}
+	return most
+}
+
+func (w *windows) add(at time.Duration, e entry) {
+	now := at.Microseconds()
+	w.advance(now)
+	key := &w.slots[e.slot]
+	if e.kind&asked != 0 {
+		key.asked += e.cost
+		key.mostAsked = max(key.mostAsked, key.asked)
+	}
+	if e.kind&served != 0 {
+		key.served += e.cost
+		w.served += e.cost
+		w.worst = max(w.worst, key.served)
+		for _, most := range [...]*int64{&w.bounds[e.slot/slotsInBlock], &w.busiest[len(w.busiest)-1]} {
+			*most = max(*most, key.served)
+		}
+	}
+	if now <= w.lastToExpire {
+		w.queue.push(now, e)
+	}
+}
+
+// series returns the busiest key's window for each of so many rows. The last takes in any later ones.
+func (w *windows) series(rows int) []int64 {
+	w.advance(int64(rows-1) * w.step)
+	series := grown(w.busiest, rows)
+	series[rows-1] = slices.Max(series[rows-1:])
+	return series[:rows]
+}
+
+// entry is a request in a window.
+type entry struct {
+	slot int
 	cost int64
-	// queue has, for each request, its gap in microseconds shifted left, with
-	// the low bit set if a cost other than 1 follows.
-	queue []byte
+	kind uint64
+}
+
+// An entry is asked for, served, or both. The other bits say what its encoding leaves out.
+const (
+	asked = 1 << iota
+	served
+	costsOne
+	sameSlot
+	kindBits = iota
+)
+
+// entries is a queue. Each has its gap from the last and its kind in one varint, and then its slot and cost.
+type entries struct {
+	bytes []byte
 	head  int
-	// The first gap starts at from and ends at oldest, and the last ends at
-	// newest. Most calls need only these, and so leave the queue out of the cache.
-	from, oldest, newest int64
-	queued               int64 // the part of cost that is in the queue
+	// The first entry is at oldest, and the last at newest.
+	oldest, newest    int64
+	popSlot, pushSlot int
 }
 
-// costAt drops what is a window old at now, and returns the cost that is left.
-func (w *lastWindow) costAt(now, window int64) int64 {
-	if len(w.queue) == 0 || w.oldest > now-window {
-		return w.cost
+func (q *entries) hasUpTo(at int64) bool { return q.head < len(q.bytes) && q.oldest <= at }
+
+func (q *entries) push(at int64, e entry) {
+	if q.head == len(q.bytes) {
+		q.oldest, q.newest = at, at
 	}
-	if w.newest <= now-window {
-		w.cost, w.queued, w.queue, w.head = w.cost-w.queued, 0, w.queue[:0], 0
-		return w.cost
+	if e.cost == 1 {
+		e.kind |= costsOne
 	}
-	for {
-		entry, size := binary.Uvarint(w.queue[w.head:])
-		if w.oldest = w.from + int64(entry>>1); w.oldest > now-window {
-			break
-		}
-		cost := uint64(1)
-		if entry&1 != 0 {
-			var more int
-			cost, more = binary.Uvarint(w.queue[w.head+size:])
-			size += more
-		}
-		w.head, w.from, w.cost, w.queued = w.head+size, w.oldest, w.cost-int64(cost), w.queued-int64(cost)
+	if e.slot == q.pushSlot {
+		e.kind |= sameSlot
 	}
-	if w.head > len(w.queue)/2 {
-		w.queue, w.head = w.queue[:copy(w.queue, w.queue[w.head:])], 0
+	q.bytes = binary.AppendUvarint(q.bytes, uint64(at-q.newest)<<kindBits|e.kind)
+	if e.kind&sameSlot == 0 {
+		q.bytes = binary.AppendUvarint(q.bytes, uint64(e.slot))
 	}
-	return w.cost
+	if e.kind&costsOne == 0 {
+		q.bytes = binary.AppendUvarint(q.bytes, uint64(e.cost))
+	}
+	q.newest, q.pushSlot = at, e.slot
 }
 
-func (w *lastWindow) add(now, cost int64, expires bool) {
-	w.cost += cost
-	if !expires {
-		return
+func (q *entries) pop() entry {
+	e := entry{kind: q.next() % (1 << kindBits), slot: q.popSlot, cost: 1}
+	if e.kind&sameSlot == 0 {
+		e.slot = int(q.next())
 	}
-	if len(w.queue) == 0 {
-		w.from, w.oldest, w.newest = now, now, now
+	if e.kind&costsOne == 0 {
+		e.cost = int64(q.next())
 	}
-	gap := uint64(now-w.newest) << 1
-	w.newest, w.queued = now, w.queued+cost
-	if cost == 1 {
-		w.queue = binary.AppendUvarint(w.queue, gap)
-	} else {
-		w.queue = binary.AppendUvarint(binary.AppendUvarint(w.queue, gap|1), uint64(cost))
+	q.popSlot = e.slot
+	if q.head > len(q.bytes)/2 {
+		q.bytes = q.bytes[:copy(q.bytes, q.bytes[q.head:])]
+		q.head = 0
 	}
+	following, _ := binary.Uvarint(q.bytes[q.head:])
+	q.oldest += int64(following >> kindBits)
+	return e
+}
+
+func (q *entries) next() uint64 {
+	n, size := binary.Uvarint(q.bytes[q.head:])
+	q.head += size
+	return n
 }

@@ -127,6 +127,9 @@ func (r *Run) check() error {
 	if r.Policy.Limit < 0 || r.Policy.WindowS < 0.001 || r.Policy.WindowS > longest {
 		return errors.New("its policy is out of range")
 	}
+	if len(r.Busiest) > len(r.Series) {
+		return errors.New("its busiest_window is longer than its series")
+	}
 	for i := range r.Limits {
 		if err := r.Limits[i].check(len(r.Series)); err != nil {
 			return fmt.Errorf("limit %.100q: %w", r.Limits[i].Name, err)

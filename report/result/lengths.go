@@ -13,8 +13,8 @@ const (
 	maxNotes  = 100_000 // there may be a warning for each of many logs
 	maxOthers = 1000    // ten times the faults that a scenario may have
 	maxLimits = 16_000  // 1,000 rules of 16
-	// The lists lie no deeper than runs, a run, groups, a group, series.
-	deepestList = 4
+	// The lists lie no deeper than runs, a run, limits, a limit, demand, top.
+	deepestList = 5
 )
 
 // listLimits is the most entries of each list in a result.
@@ -24,7 +24,7 @@ var listLimits = []struct {
 }{
 	{"runs", MaxRuns}, {"curves", MaxRuns}, {"groups", maxGroups},
 	{"series", maxRows}, {"expected", maxRows}, {"points", maxRows},
-	{"limits", maxLimits}, {"limited_by_row", maxRows},
+	{"limits", maxLimits}, {"limited_by_row", maxRows}, {"busiest_window", maxRows}, {"top", maxOthers},
 	{"warnings", maxNotes}, {"checks", maxNotes},
 	{"faults", maxOthers}, {"most_limited", maxOthers}, {"reasons", maxOthers}, {"error_causes", maxRows},
 }

@@ -24,6 +24,9 @@ type Limit struct {
 	// WorstWindow is the most cost served to one key in any span of one window.
 	WorstWindow int64       `json:"worst_window"`
 	MostLimited []KeyCounts `json:"most_limited,omitempty"`
+	// Busiest and Demand are as a Run's. Only the 16 limits that rejected most have them.
+	Busiest []int64 `json:"busiest_window,omitempty"`
+	Demand  *Demand `json:"demand,omitempty"`
 	// LimitedByRow is Limited for each row of the run's series, up to the last that has any.
 	LimitedByRow []int64 `json:"limited_by_row,omitempty"`
 }
@@ -59,7 +62,7 @@ func (l *Limit) check(rows int) error {
 	if l.Policy.Limit < 1 || l.Policy.WindowS < 0.001 || l.Policy.WindowS > longest {
 		return errors.New("its policy is out of range")
 	}
-	if l.Limited < 0 || l.Limited > l.Matched || len(l.LimitedByRow) > rows {
+	if l.Limited < 0 || l.Limited > l.Matched || max(len(l.LimitedByRow), len(l.Busiest)) > rows {
 		return errors.New("its counts do not add up")
 	}
 	return nil

@@ -41,6 +41,7 @@ type Run struct {
 	Faults       []Fault          `json:"faults,omitempty"`
 	Verification *Verification    `json:"verify,omitempty"`
 	MostLimited  []KeyCounts      `json:"most_limited,omitempty"`
+	Demand       *Demand          `json:"demand,omitempty"`
 	// Under rules, Exempt counts the requests that an exemption kept from every
 	// limit. With several Limits, the run has no algorithm, limit or worst window of its own.
 	Exempt *int64  `json:"exempt,omitempty"`
@@ -49,6 +50,23 @@ type Run struct {
 
 	StepS  int64 `json:"step_s"`
 	Series []Row `json:"series"`
+	// Busiest is, for each row, the most that any key had been served in the
+	// trailing window. Older results lack it.
+	Busiest []int64 `json:"busiest_window,omitempty"`
+}
+
+// Demand ranks a log's clients by the most that they asked for in one window, served or not.
+type Demand struct {
+	// Over counts those who asked for more than the limit.
+	Over int64       `json:"over"`
+	Top  []KeyDemand `json:"top,omitempty"`
+}
+
+// KeyDemand is one client's busiest window, and how many of all its requests were rejected.
+type KeyDemand struct {
+	Key     string `json:"key"`
+	Window  int64  `json:"window"`
+	Limited int64  `json:"limited"`
 }
 
 // Policy is the limit that a run enforced. Burst is 0 but for the buckets.

@@ -22,7 +22,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 const allSix = "algo=token-bucket,leaky-bucket,fixed-window,sliding-window-log,sliding-window-counter,sliding-window-average "
 
 // planOf lays flags, written as "name=value name=value", over a scenario.
-func planOf(t *testing.T, sc *scenarios.Scenario, flags string) *scenarios.Plan {
+func planOf(t testing.TB, sc *scenarios.Scenario, flags string) *scenarios.Plan {
 	t.Helper()
 	for flag := range strings.FieldsSeq(flags) {
 		name, value, _ := strings.Cut(flag, "=")

@@ -24,7 +24,7 @@ func loggedUnderRules(t *testing.T, command scenarios.Command, csv, rules, flags
 	if err := os.WriteFile(path, []byte(rules), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	plan := planOf(t, scenarios.New(command), "--rules "+path+flags)
+	plan := planOf(t, scenarios.New(command), "rules="+path+flags)
 	open := func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(csv)), nil }
 	log, err := runner.ReadLogs(t.Context(), plan, []accesslog.Source{{Name: "log", Open: open}})
 	if err != nil {
@@ -63,7 +63,7 @@ func TestATunedRuleIsTheSmallestThatAReplayKeepsWithinTheShare(t *testing.T) {
 				[]string{"token-bucket", "sliding-window-counter"}[seed/3%2], limit, []string{"1", "header:X-Size"}[seed/6%2])
 		}
 		byClient := seed >= 12
-		flags := map[bool]string{false: " --max-requests 25%", true: " --max-clients 25%"}[byClient]
+		flags := map[bool]string{false: " max-requests=25%", true: " max-clients=25%"}[byClient]
 		found := loggedUnderRules(t, scenarios.Tune, csv, file("auto"), flags).Tuning.Limits[0].Limit
 		for limit := int64(1); limit <= found; limit++ {
 			run := loggedUnderRules(t, scenarios.Replay, csv, file(fmt.Sprint(limit)), "").Runs[0]
@@ -92,7 +92,7 @@ func TestRulesReplayAlikeOnRedis(t *testing.T) {
   - {name: all, key: "header:X-Team", limits: [{algo: sliding-window-log, limit: 9, window: 10s, cost: "header:X-Size"}]}`
 	csv := randomRoutes(rand.New(rand.NewPCG(1, 14)))
 	memory := loggedUnderRules(t, scenarios.Replay, csv, rules, "").Runs[0]
-	redis := loggedUnderRules(t, scenarios.Replay, csv, rules, " --store redis").Runs[0]
+	redis := loggedUnderRules(t, scenarios.Replay, csv, rules, " store=redis").Runs[0]
 	if memory.Totals.Limited == 0 || !reflect.DeepEqual(memory.Limits, redis.Limits) {
 		t.Errorf("memory has %+v, and Redis %+v", memory.Limits, redis.Limits)
 	}

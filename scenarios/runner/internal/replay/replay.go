@@ -129,7 +129,7 @@ func (c *Config) replayBlock(ctx context.Context, runs []*run, block []accesslog
 		// one algorithm keeps two cores busy.
 		spare := r.last
 		r.last = r.next
-		r.next = decided{block, spare.decisions[:0], spare.rulings[:0]}
+		r.next = decided{block, spare.decisions[:0], spare.rulings[:0], spare.outcomes[:0], spare.applied[:0]}
 		group.Go(func() error { return r.decide(ctx) })
 		group.Go(func() error { r.record(r.last); return nil })
 	}

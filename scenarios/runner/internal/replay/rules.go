@@ -54,13 +54,26 @@ func (r *run) decideByRules(ctx context.Context) error {
 		if err := r.ruled.limiter.DecideAt(ctx, time.UnixMicro(from.At), request, &o); err != nil {
 			return err
 		}
-		r.recorder.Ruling(r.offset(from.At), &o, false)
+		r.next.outcomes = append(r.next.outcomes, keep(&o, &r.next.applied))
 		r.ruled.countOddCosts(request, &o)
 		d, ruling := summarise(&o)
 		r.next.decisions = append(r.next.decisions, d)
 		r.next.rulings = append(r.next.rulings, ruling)
 	}
 	return nil
+}
+
+// keep copies an outcome for the recorder, with its limits at the end of room.
+func keep(o *rules.Outcome, room *[]rules.Applied) rules.Outcome {
+	kept, start := *o, len(*room)
+	*room = append(*room, o.Limits...)
+	kept.Limits = (*room)[start:]
+	for i := range o.Limits {
+		if o.Cause == &o.Limits[i] {
+			kept.Cause = &kept.Limits[i]
+		}
+	}
+	return kept
 }
 
 // summarise has the least that any limit has remaining.
@@ -108,8 +121,7 @@ func (r *run) maskLimits(c *Config, limits []result.Limit) {
 	numberings := map[string]map[string]int{}
 	for _, limit := range limits {
 		header := http.CanonicalHeaderKey(rules.Key(limit.Key).Header())
-		for i := range limit.MostLimited {
-			key := &limit.MostLimited[i].Key
+		for _, key := range namedKeys(limit.MostLimited, limit.Demand) {
 			switch {
 			case header != "" && c.IsSecretHeader(header, *key):
 				if numberings[header] == nil {

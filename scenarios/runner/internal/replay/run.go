@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"ratelimit/limiters"
+	"ratelimit/limiters/rules"
 	"ratelimit/loadgen/accesslog"
 	"ratelimit/loadgen/metrics"
 	"ratelimit/loadgen/testlimiter"
@@ -41,7 +42,10 @@ func (t *timeline) offset(at int64) time.Duration {
 type decided struct {
 	requests  []accesslog.Request
 	decisions []limiters.Decision
-	rulings   []Ruling
+	// These are for rules.
+	rulings  []Ruling
+	outcomes []rules.Outcome
+	applied  []rules.Applied
 }
 
 // run is one limiter's way through a log.
@@ -110,6 +114,7 @@ func (r *run) record(block decided) {
 		d, key, at := block.decisions[i], int(request.Key), r.offset(request.At)
 		if r.Rules != nil {
 			key = int(r.traffic.ClientOf[key])
+			r.recorder.Ruling(at, &block.outcomes[i], false)
 		}
 		outcome := metrics.OK
 		if !d.Allowed {
@@ -120,7 +125,7 @@ func (r *run) record(block decided) {
 		decisions = append(decisions, metrics.Decision{At: at, Hold: d.Wait, Key: key, Cost: cost, Allowed: d.Allowed})
 		samples = append(samples, metrics.Sample{Key: key, User: -1, Due: at, Sent: at, Done: at + d.Wait, Outcome: outcome})
 		if len(samples) == batch || i == len(block.requests)-1 {
-			if r.Rules == nil { // rulings are recorded as they are made
+			if r.Rules == nil {
 				r.recorder.Decisions(decisions...)
 			}
 			r.recorder.Requests(samples...)
@@ -135,11 +140,25 @@ func (r *run) finish(c *Config) result.Run {
 	figures.Load = words.Plural(figures.Totals.Sent, "logged request") + " from " +
 		words.Plural(figures.Keys.Total, "client")
 	figures.MostLimited = r.mostLimited()
-	for i, k := range figures.MostLimited {
-		figures.MostLimited[i].Key = r.shown(c, k.Key)
+	if r.Rules == nil {
+		figures.Demand = r.recorder.Demand(r.log.Keys)
+	}
+	for _, key := range namedKeys(figures.MostLimited, figures.Demand) {
+		*key = r.shown(c, *key)
 	}
 	r.maskLimits(c, figures.Limits)
 	return figures
+}
+
+// namedKeys returns every place at which figures name a key.
+func namedKeys(mostLimited []result.KeyCounts, demand *result.Demand) (keys []*string) {
+	for i := range mostLimited {
+		keys = append(keys, &mostLimited[i].Key)
+	}
+	for i := 0; demand != nil && i < len(demand.Top); i++ {
+		keys = append(keys, &demand.Top[i].Key)
+	}
+	return keys
 }
 
 // shown returns a client as a result may name it.
