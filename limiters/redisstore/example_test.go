@@ -12,6 +12,7 @@ import (
 
 	"ratelimit/limiters"
 	"ratelimit/limiters/redisstore"
+	"ratelimit/limiters/rules"
 )
 
 func ExampleNew() {
@@ -51,4 +52,46 @@ func ExampleNew() {
 	// true <nil>
 	// true <nil>
 	// false <nil>
+}
+
+func ExampleNewRules() {
+	server, err := miniredis.Run() // stands in for your Redis
+	if err != nil {
+		log.Fatal(err)
+	}
+	client, err := rueidis.NewClient(rueidis.ClientOption{InitAddress: []string{server.Addr()}, DisableCache: true})
+	if err != nil {
+		log.Fatal(err)
+	}
+	set, err := rules.New(rules.Config{Rules: []rules.Rule{{Name: "api", Limits: []rules.Limit{
+		{Name: "burst", Policy: limiters.Policy{Limit: 2, Window: time.Minute}},
+		{Name: "quota", Policy: limiters.Policy{Limit: 100, Window: 24 * time.Hour}},
+	}}}}) // or rules.Load("rules.yaml")
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	store, err := redisstore.NewRules(client)
+	if err != nil {
+		log.Fatal(err)
+	}
+	limiter, err := rules.NewLimiter(set, store)
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	var o rules.Outcome
+	for range 3 {
+		err := limiter.Decide(context.Background(), &rules.Request{Client: "alice"}, &o)
+		fmt.Println(o.Allowed, o.Limits[1].Remaining, err)
+	}
+	fmt.Println("rejected by", o.Cause.Limit.Name)
+	store.Close()
+	client.Close()
+	server.Close()
+	// Output:
+	// true 99 <nil>
+	// true 98 <nil>
+	// false 98 <nil>
+	// rejected by api/burst
 }

@@ -29,9 +29,8 @@ func decides(t *testing.T, l limiters.Limiter) func() bool {
 	}
 }
 
-func TestCluster(t *testing.T) {
-	t.Parallel()
-	var nodes []rueidis.Client
+// startCluster returns a client of three primaries, and one of each.
+func startCluster(t *testing.T) (client rueidis.Client, nodes []rueidis.Client) {
 	var address, firstBus string
 	for _, slots := range [][2]string{{"0", "5000"}, {"5001", "11000"}, {"11001", "16383"}} {
 		bus := freePort(t)
@@ -47,8 +46,12 @@ func TestCluster(t *testing.T) {
 	for _, node := range nodes {
 		eventually(t, "the cluster forms", says(node, "cluster_state:ok", "CLUSTER", "INFO"))
 	}
+	return connectWith(t, rueidis.ClientOption{InitAddress: []string{address}}), nodes
+}
 
-	client := connectWith(t, rueidis.ClientOption{InitAddress: []string{address}})
+func TestCluster(t *testing.T) {
+	t.Parallel()
+	client, nodes := startCluster(t)
 	for _, mode := range modes {
 		for _, a := range mode.Algorithms() {
 			lastInstant := redisstore.WithClock(func() time.Time { return time.Unix(3599, 0) })
@@ -107,7 +110,11 @@ func TestSentinelFailover(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	l := open(t, connectWith(t, option), fivePerHour)
+	client := connectWith(t, option)
+	wantOneCallEach(t, client, ownAndShared)
+	stacked := openRules(t, client, ownAndShared)
+	outcome(t, stacked, "alice")
+	l := open(t, client, fivePerHour)
 	admitted(t, l, "key", 3)
 	eventually(t, "the count is replicated", func() bool {
 		stored := func(c rueidis.Client) string {
@@ -121,4 +128,5 @@ func TestSentinelFailover(t *testing.T) {
 	if got := admitted(t, l, "key", 5); got != 2 {
 		t.Errorf("admitted %d after the failover, want 2", got)
 	}
+	wantRemaining(t, outcome(t, stacked, "alice"), true, 3, 7, 5)
 }

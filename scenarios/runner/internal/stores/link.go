@@ -12,8 +12,6 @@ import (
 	"time"
 
 	"github.com/redis/rueidis"
-
-	"ratelimit/limiters/redisstore"
 )
 
 const (
@@ -30,8 +28,8 @@ type link struct {
 	// Client is a stand-in that fails every call; see offline.
 	rueidis.Client
 	endpoint endpoint
-	// newTrial returns a limiter that needs of a server just what the real one does.
-	newTrial func(rueidis.Client) (*redisstore.Limiter, error)
+	// newTrial returns a client's trial.
+	newTrial func(rueidis.Client) (trial, error)
 
 	current atomic.Pointer[session]
 	up      atomic.Bool
@@ -42,11 +40,11 @@ type link struct {
 // session is one client's time as a link's.
 type session struct {
 	rueidis.Client
-	trial *redisstore.Limiter
+	trial trial
 }
 
 func (s *session) end() {
-	s.trial.Close()
+	s.trial.close()
 	hangUp(s.Client)
 }
 
@@ -66,7 +64,7 @@ func offline() rueidis.Client {
 func (l *link) check(ctx context.Context, s *session, timeout time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	if _, err := s.trial.Allow(ctx, "check-"+rand.Text(), 1); err != nil {
+	if err := s.trial.charge(ctx, "check-"+rand.Text()); err != nil {
 		return l.endpoint.failure("cannot keep counts in", err)
 	}
 	return nil

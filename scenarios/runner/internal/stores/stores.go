@@ -69,7 +69,7 @@ func (r *Redis) Limiter(
 		peers := map[string]rueidis.Client{}
 		for other := range c.Regions {
 			if other != region {
-				peer, err := r.connect(ctx, p.Algorithm, other, c.OnTrouble != nil)
+				peer, err := r.connect(ctx, r.policyTrial(p.Algorithm, other), other, c.OnTrouble != nil)
 				if err != nil {
 					return nil, err
 				}
@@ -78,7 +78,7 @@ func (r *Redis) Limiter(
 		}
 		opts = append(opts, redisstore.WithRegion(regionName(region), peers))
 	}
-	own, err := r.connect(ctx, p.Algorithm, home, c.Patient)
+	own, err := r.connect(ctx, r.policyTrial(p.Algorithm, home), home, c.Patient)
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +100,7 @@ func (r *Redis) Rules(ctx context.Context, region int, opts ...redisstore.Option
 	if r.config.Sync != redisstore.Atomic {
 		return nil, fmt.Errorf("--sync: %s cannot decide rules; use %s", r.config.Sync, redisstore.Atomic)
 	}
-	own, err := r.connect(ctx, limiters.TokenBucket, 0, r.config.Patient)
+	own, err := r.connect(ctx, r.rulesTrial, 0, r.config.Patient)
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +120,9 @@ func (r *Redis) Rules(ctx context.Context, region int, opts ...redisstore.Option
 func regionName(region int) string { return strconv.Itoa(region + 1) }
 
 // connect returns a link to a region's Redis, which must be usable now unless it is optional.
-func (r *Redis) connect(ctx context.Context, a limiters.Algorithm, region int, optional bool) (*link, error) {
+func (r *Redis) connect(
+	ctx context.Context, newTrial func(rueidis.Client) (trial, error), region int, optional bool,
+) (*link, error) {
 	// An experiment may fill the machine, and would rather wait than fail.
 	timeout := patience
 	if r.config.OnTrouble != nil {
@@ -130,14 +132,7 @@ func (r *Redis) connect(ctx context.Context, a limiters.Algorithm, region int, o
 	if err != nil {
 		return nil, err
 	}
-	opts := []redisstore.Option{redisstore.WithPrefix(r.prefix), redisstore.WithSync(r.config.Sync)}
-	if r.config.Sync == redisstore.Regional {
-		opts = append(opts, redisstore.WithRegion(regionName(region), nil))
-	}
-	l := &link{Client: offline(), endpoint: e, newTrial: func(client rueidis.Client) (*redisstore.Limiter, error) {
-		// So short a window that a check's key is gone in a second.
-		return redisstore.New(client, limiters.Policy{Algorithm: a, Limit: 1, Window: time.Millisecond}, opts...)
-	}}
+	l := &link{Client: offline(), endpoint: e, newTrial: newTrial}
 	r.links = append(r.links, l)
 	if err := l.connect(ctx, timeout); err != nil {
 		if !optional || ctx.Err() != nil {

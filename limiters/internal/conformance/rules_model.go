@@ -1,0 +1,183 @@
+package conformance
+
+import (
+	"cmp"
+	"math"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"ratelimit/limiters"
+	"ratelimit/limiters/rules"
+)
+
+// rulesModel is the definition of rules: every rule is tried on every request,
+// and each limit's each client has a model of its own.
+type rulesModel struct {
+	file    rulesFile
+	clients map[limitAndClient]*model
+}
+
+type limitAndClient struct {
+	name, client string
+	policy       limiters.Policy
+}
+
+// met is a limit that a request meets.
+type met struct {
+	*model
+	name string
+	cost int64
+}
+
+func fitsAny(patterns []string, text string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		return regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$").MatchString(text)
+	})
+}
+
+func lowered(texts []string) (all []string) {
+	for _, text := range texts {
+		all = append(all, strings.ToLower(text))
+	}
+	return all
+}
+
+// route is a path as a back end takes it, with no final slash.
+func route(target string) (path string) {
+	target, _, _ = strings.Cut(target, "?")
+	target, _ = url.PathUnescape(target) // the drawn ones are well formed
+	for segment := range strings.SplitSeq(strings.ToLower(target), "/") {
+		switch segment {
+		case "", ".":
+		case "..":
+			path = path[:max(0, strings.LastIndex(path, "/"))]
+		default:
+			path += "/" + segment
+		}
+	}
+	return path
+}
+
+func (m fileMatch) fits(r *rules.Request) bool {
+	for name, values := range m.Header {
+		if value := r.Header.Get(name); value == "" || !fitsAny(values, value) {
+			return false
+		}
+	}
+	host, _, _ := strings.Cut(strings.ToLower(r.Host), ":")
+	inRange := func(text string) bool { return netip.MustParsePrefix(text).Contains(r.Address.Unmap()) }
+	return (m.Path == nil || fitsAny(lowered(m.Path), route(r.Path)) || fitsAny(lowered(m.Path), route(r.Path)+"/")) &&
+		(m.Method == nil || slices.Contains(lowered(m.Method), strings.ToLower(r.Method))) &&
+		(m.Host == nil || fitsAny(lowered(m.Host), host)) &&
+		(m.Address == nil || slices.ContainsFunc(m.Address, inRange))
+}
+
+func anyFits(matches []fileMatch, r *rules.Request) bool {
+	return slices.ContainsFunc(matches, func(m fileMatch) bool { return m.fits(r) })
+}
+
+func (f fileRule) client(r *rules.Request) string {
+	header, byHeader := strings.CutPrefix(f.Key, "header:")
+	switch address := r.Address.Unmap(); {
+	case f.Key == "global":
+		return "everyone"
+	case byHeader && r.Header.Get(header) != "":
+		return "sender of " + r.Header.Get(header)
+	case address.Is6():
+		return netip.PrefixFrom(address, 64).Masked().String()
+	default:
+		return address.String()
+	}
+}
+
+func (l fileLimit) policy() limiters.Policy {
+	window, _ := time.ParseDuration(l.Window)
+	p := limiters.Policy{Algorithm: cmp.Or(l.Algorithm, limiters.TokenBucket), Limit: l.Limit, Window: window}
+	p.Burst = cmp.Or(l.Burst, l.Limit)
+	return p
+}
+
+var wholeNumber = regexp.MustCompile(`^0*[1-9]\d*$`)
+
+func (l fileLimit) cost(r *rules.Request) int64 {
+	text := l.Cost
+	if header, ok := strings.CutPrefix(text, "header:"); ok {
+		text = r.Header.Get(header)
+	} else if text == "" && r.HasCost {
+		return r.Cost
+	}
+	if !wholeNumber.MatchString(text) {
+		return 1
+	}
+	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+		return n
+	}
+	return math.MaxInt64
+}
+
+func (m *rulesModel) limitsOf(r *rules.Request) (all []met) {
+	for _, rule := range m.file.Rules {
+		if anyFits(m.file.Exempt, r) || (rule.Match != nil && !rule.Match.fits(r)) || anyFits(rule.Unless, r) {
+			continue
+		}
+		for _, l := range rule.Limits {
+			id := limitAndClient{rule.Name, rule.client(r), l.policy()}
+			if len(rule.Limits) > 1 {
+				id.name += "/" + cmp.Or(l.Name, l.Window)
+			}
+			if m.clients[id] == nil {
+				m.clients[id] = &model{policy: id.policy}
+			}
+			all = append(all, met{m.clients[id], id.name, l.cost(r)})
+		}
+	}
+	return all
+}
+
+// check holds one outcome against the model. Only an admitted request enters the
+// histories, so a store that charges any limit for a rejection falls out of step.
+func (m *rulesModel) check(t *rapid.T, now int64, r *rules.Request, o *rules.Outcome) {
+	limits := m.limitsOf(r)
+	same := func(l met, a rules.Applied) bool { return l.name == a.Limit.Name && l.cost == a.Cost }
+	if o.Exempt != anyFits(m.file.Exempt, r) || !slices.EqualFunc(limits, o.Limits, same) {
+		t.Fatalf("%+v: the model has it meet %+v", o, limits)
+	}
+	if len(limits) > 0 && o.At.UnixMicro() != now {
+		t.Fatalf("decided for %v, want %d µs", o.At, now)
+	}
+	if i := slices.IndexFunc(limits, func(l met) bool { return l.cost > l.policy.Capacity() }); i >= 0 {
+		if o.Allowed || o.Wait != 0 || o.Cause != &o.Limits[i] {
+			t.Fatalf("%+v: want it rejected for good by %s", o, limits[i].name)
+		}
+		return
+	}
+	allowed := !slices.ContainsFunc(limits, func(l met) bool { return !l.admits(now, l.cost) })
+	var wait time.Duration
+	var cause *rules.Applied
+	for i, l := range limits {
+		a := &o.Limits[i]
+		if !allowed && l.admits(now, l.cost) {
+			l.cost = 0
+			if a.Wait != 0 {
+				t.Fatalf("%+v: it neither rejects nor holds the request", a)
+			}
+		}
+		l.check(t, now, l.cost, a.Decision)
+		if a.Wait > wait {
+			wait, cause = a.Wait, a
+		}
+	}
+	if allowed {
+		cause = nil
+	}
+	if o.Allowed != allowed || o.Wait != wait || o.Cause != cause {
+		t.Fatalf("%+v: want %v after %v, put down to %+v", o, allowed, wait, cause)
+	}
+}
