@@ -19,6 +19,7 @@ type RulesFactory func() rules.Store
 
 // RunRules holds a store against the model, on random files, traffic and reloads.
 func RunRules(t *testing.T, open RulesFactory) {
+	overdrawnLimitRejectsAFreeRequest(t, open())
 	seen := map[string]int{}
 	Check(t, func(rt *rapid.T) {
 		m := rulesModel{file: drawFile(rt), clients: map[limitAndClient]*model{}}
@@ -46,6 +47,34 @@ func RunRules(t *testing.T, open RulesFactory) {
 	})
 	if len(seen) != 7 {
 		t.Errorf("the traffic missed some kind of outcome: %v", seen)
+	}
+}
+
+// Random traffic seldom gets here: only the average, or a clock that steps back, overdraws a limit.
+func overdrawnLimitRejectsAFreeRequest(t *testing.T, store rules.Store) {
+	for _, a := range []limiters.Algorithm{limiters.SlidingWindowAverage, limiters.TokenBucket} {
+		limiter, err := rules.NewLimiter(CompileRules(t, fmt.Sprintf(`rules: [{name: %s, limits: [
+  {algo: %[1]s, limit: 2, window: 1s}, {algo: sliding-window-log, limit: 9, window: 1h, cost: 1}]}]`, a)), store)
+		if err != nil {
+			t.Fatal(err)
+		}
+		decide := func(millis, cost int64) (o rules.Outcome) {
+			r := rules.Request{Cost: cost, HasCost: true}
+			if err := limiter.DecideAt(t.Context(), time.UnixMilli(millis), &r, &o); err != nil {
+				t.Fatal(err)
+			}
+			return o
+		}
+		decide(1000, 2)
+		left, then := decide(1000, 2).Limits[1].Remaining, int64(1900)
+		if a.HasBurst() {
+			then = 0
+		}
+		for range 2 {
+			if o := decide(then, 0); o.Allowed || o.Limits[1].Remaining != left {
+				t.Errorf("%s: %+v; want it rejected, with %d left in the log", a, o, left)
+			}
+		}
 	}
 }
 
