@@ -53,7 +53,7 @@ func Connect(ctx context.Context, load Load, target Target, maxSenders int, reco
 	if err != nil {
 		return nil, err
 	}
-	w, err := newWire(target, load.Timeout)
+	w, err := newWire(target, load)
 	if err != nil {
 		return nil, err
 	}
@@ -271,7 +271,7 @@ func (l *Live) send(a *attempt, via *sender) bool {
 		l.mu.Unlock()
 	}
 	sent := l.now()
-	got, err := via.exchange(node, a.key, l.start.Add(sent))
+	got, err := via.exchange(node, a.group.index, a.key, l.start.Add(sent))
 	done := l.now()
 	if err != nil {
 		got = answer{outcome: metrics.Failed, cause: causeOf(err)}

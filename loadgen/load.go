@@ -46,6 +46,8 @@ type Group struct {
 	// ClientLimit, if not 0, is the requests a second to which the clients
 	// hold themselves on each key.
 	ClientLimit float64
+	// Route, if set, is the request that the group sends.
+	Route *Route
 }
 
 // Waits reports whether an operation of the group can be more than one prompt request.

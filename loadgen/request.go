@@ -20,6 +20,8 @@ const endOfHeader = "\r\n\r\n"
 // servers. The key, if one is sent, goes between head and tail.
 type request struct {
 	head, tail, body, end []byte
+	method                string
+	keyed                 bool
 }
 
 func (r *request) size() int { return len(r.head) + len(r.tail) + len(r.body) + len(r.end) }
@@ -44,13 +46,33 @@ func (t *Target) check() error {
 	return nil
 }
 
+// renderGroups returns each group's request to a node. Those without a route share one.
+func (t *Target) renderGroups(groups []Group, node int) (requests []*request, err error) {
+	rendered := map[*Route]*request{}
+	for _, g := range groups {
+		if rendered[g.Route] == nil {
+			own := t.along(g.Route)
+			if err := own.check(); err != nil {
+				return nil, err
+			}
+			r, err := own.render(own.URLs[node])
+			if err != nil {
+				return nil, err
+			}
+			rendered[g.Route] = &r
+		}
+		requests = append(requests, rendered[g.Route])
+	}
+	return requests, nil
+}
+
 func (t *Target) render(u *url.URL) (request, error) {
 	header, err := t.renderHeader(u)
 	if err != nil {
 		return request{}, err
 	}
-	r := request{head: header, tail: []byte(endOfHeader), body: t.Body}
-	if t.sendsKey() {
+	r := request{head: header, tail: []byte(endOfHeader), body: t.Body, method: t.Method, keyed: t.sendsKey()}
+	if r.keyed {
 		r.head = fmt.Appendf(r.head, "\r\n%s: ", t.KeyHeader)
 		r.tail = []byte(t.KeySuffix + endOfHeader)
 	}
@@ -72,7 +94,7 @@ func (t *Target) renderHeader(u *url.URL) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	req.Header.Set("User-Agent", "ratelimit")
+	req.Header.Set("User-Agent", userAgent)
 	if u.User != nil {
 		password, _ := u.User.Password()
 		req.SetBasicAuth(u.User.Username(), password)

@@ -64,20 +64,21 @@ func (l *sender) close() {
 // A server that hangs up may have acted on the request, and a limiter may have
 // counted it, so it does not go again. Instead, a connection that the server has
 // given up is found out before anything is written to it.
-func (l *sender) exchange(node, key int, now time.Time) (answer, error) {
+func (l *sender) exchange(node, group, key int, now time.Time) (answer, error) {
 	w, k, deadline := l.wire, &l.connections[node], now.Add(l.wire.timeout)
+	r := w.endpoints[node].requests[group]
 	idle := now.Sub(k.idleSince)
 	if k.conn != nil && !w.habits.trust(k, idle, l.scratch[:]) {
 		k.drop()
 	}
 	neglected := k.conn != nil && !k.used && idle > idleLong
-	got, err := l.roundTrip(node, key, deadline)
+	got, err := l.roundTrip(node, r, key, deadline)
 
 	// A 408 that crossed the connection's first request on the way is no answer
 	// to it: the server says that it gave up before one came.
-	safe := w.Method == http.MethodGet || w.Method == http.MethodHead
+	safe := r.method == http.MethodGet || r.method == http.MethodHead
 	if neglected && safe && err == nil && l.header.StatusCode() == http.StatusRequestTimeout && k.conn == nil {
-		got, err = l.roundTrip(node, key, deadline)
+		got, err = l.roundTrip(node, r, key, deadline)
 	}
 	if err != nil && errors.Is(err, errHungUp) {
 		w.habits.hangsUp.Store(true)
@@ -89,7 +90,7 @@ func (l *sender) exchange(node, key int, now time.Time) (answer, error) {
 }
 
 // roundTrip opens the node's connection if need be, and keeps it if it can serve again.
-func (l *sender) roundTrip(node, key int, deadline time.Time) (got answer, err error) {
+func (l *sender) roundTrip(node int, r *request, key int, deadline time.Time) (got answer, err error) {
 	e, k := &l.wire.endpoints[node], &l.connections[node]
 	if k.conn == nil {
 		if *k, err = e.dial(context.Background(), deadline); err != nil {
@@ -102,7 +103,7 @@ func (l *sender) roundTrip(node, key int, deadline time.Time) (got answer, err e
 	}
 	// A limiter may answer and close before it has read a large body, so a
 	// failed write still leaves an answer to look for.
-	writeErr := l.write(k.conn, &e.request, key)
+	writeErr := l.write(k.conn, r, key)
 	l.reader.Reset(k.conn)
 	if _, err := l.reader.Peek(1); err != nil {
 		k.drop()
@@ -111,7 +112,7 @@ func (l *sender) roundTrip(node, key int, deadline time.Time) (got answer, err e
 		}
 		return got, err
 	}
-	got, reusable, err := l.read()
+	got, reusable, err := l.read(r.method)
 	if k.used && !l.wire.habits.keepsAlive.Load() {
 		l.wire.habits.keepsAlive.Store(true)
 	}
@@ -129,7 +130,7 @@ func (l *sender) write(conn net.Conn, r *request, key int) error {
 	if small {
 		l.buffer = append(l.buffer, r.head...)
 	}
-	if l.wire.keyed {
+	if r.keyed {
 		l.buffer = appendKeyName(l.buffer, key)
 	}
 	if !small {
@@ -142,7 +143,7 @@ func (l *sender) write(conn net.Conn, r *request, key int) error {
 	return err
 }
 
-func (l *sender) read() (got answer, reusable bool, err error) {
+func (l *sender) read(method string) (got answer, reusable bool, err error) {
 	h := &l.header
 	for status := 0; status < http.StatusOK; status = h.StatusCode() { // 1xx comes before the answer
 		if err := l.readHeader(); err != nil {
@@ -164,7 +165,7 @@ func (l *sender) read() (got answer, reusable bool, err error) {
 	case status >= http.StatusMultipleChoices:
 		got.outcome, got.cause = metrics.Failed, result.StatusCause(status)
 	}
-	if l.wire.Method == http.MethodHead || status == http.StatusNoContent || status == http.StatusNotModified {
+	if method == http.MethodHead || status == http.StatusNoContent || status == http.StatusNotModified {
 		return got, !h.ConnectionClose(), nil
 	}
 	err = l.skipBody()

@@ -1,11 +1,14 @@
 package loadgen
 
 import (
+	"cmp"
 	"context"
+	"net/http"
 	"time"
 
 	"ratelimit/limiters"
 	"ratelimit/limiters/httplimit"
+	"ratelimit/limiters/rules"
 	"ratelimit/loadgen/metrics"
 	"ratelimit/loadgen/testlimiter"
 	"ratelimit/report/result"
@@ -20,6 +23,8 @@ type Model struct {
 	SharedKey bool
 	// Latency is the round trip. The limiter decides at its start.
 	Latency time.Duration
+	// Rules, if set, take the place of Policy and SharedKey.
+	Rules *rules.Set
 }
 
 type simulation struct {
@@ -28,6 +33,10 @@ type simulation struct {
 	timeout  time.Duration
 	limiters []*testlimiter.Limiter
 	pending  backlog
+
+	ruled    []*rules.Limiter // in place of limiters
+	requests []*rules.Request // by group
+	outcome  rules.Outcome
 }
 
 // Simulate runs a load in virtual time, on a clock that starts on a window
@@ -39,13 +48,12 @@ func Simulate(ctx context.Context, load Load, model Model, recorder *metrics.Rec
 	}
 	s := &simulation{clients: c, model: model, timeout: load.Timeout, pending: newBacklog(c.groups)}
 	for range model.Limiters {
-		l, err := testlimiter.New(model.Policy)
-		if err != nil {
+		if err := s.addLimiter(); err != nil {
 			return err
 		}
-		s.limiters = append(s.limiters, l)
 	}
 	for _, g := range c.groups {
+		s.requests = append(s.requests, cmp.Or(g.Route, &Route{Method: http.MethodGet}).Seen(0))
 		for user := range g.Users {
 			s.schedule(g.first(user))
 		}
@@ -67,6 +75,46 @@ func Simulate(ctx context.Context, load Load, model Model, recorder *metrics.Rec
 	return nil
 }
 
+func (s *simulation) addLimiter() error {
+	if s.model.Rules != nil {
+		l, err := testlimiter.NewRules(s.model.Rules)
+		s.ruled = append(s.ruled, l)
+		return err
+	}
+	l, err := testlimiter.New(s.model.Policy)
+	s.limiters = append(s.limiters, l)
+	return err
+}
+
+// decide decides an attempt that is due, and records that.
+func (s *simulation) decide(ctx context.Context, a *attempt) (limiters.Decision, error) {
+	now := time.Unix(0, int64(a.due))
+	if s.model.Rules != nil {
+		request, o := s.requests[a.group.index], &s.outcome
+		setKey(request, a.key)
+		if err := s.ruled[s.node(a)].DecideAt(ctx, now, request, o); err != nil {
+			return limiters.Decision{}, err
+		}
+		s.recorder.Ruling(a.due, o, o.Allowed && o.Wait >= s.timeout)
+		return limiters.Decision{Allowed: o.Allowed, Wait: o.Wait}, nil
+	}
+	key := a.key
+	if s.model.SharedKey {
+		key = 0
+	}
+	d, err := s.limiters[s.node(a)].Decide(ctx, now, key, 1)
+	if err != nil {
+		return d, err
+	}
+	decision := metrics.Decision{At: a.due, Key: key, Cost: 1, Allowed: d.Allowed}
+	if d.Allowed {
+		decision.Hold = d.Wait
+		decision.Abandoned = d.Wait >= s.timeout
+	}
+	s.recorder.Decisions(decision)
+	return d, nil
+}
+
 func (s *simulation) schedule(a attempt, ok bool) {
 	if ok {
 		s.pending.add(a)
@@ -85,19 +133,18 @@ func (s *simulation) step(ctx context.Context) error {
 		return nil
 	}
 
-	key := a.key
-	if s.model.SharedKey {
-		key = 0
-	}
-	d, err := s.limiters[s.node(&a)].Decide(ctx, time.Unix(0, int64(now)), key, 1)
+	d, err := s.decide(ctx, &a)
 	if err != nil {
 		return err
 	}
 	var got answer
 	var hold time.Duration
-	if d.Allowed {
+	switch {
+	case d.Allowed:
 		hold = d.Wait
-	} else {
+	case d.Wait == 0 && s.model.Rules != nil: // a cost that no wait would admit
+		got = answer{outcome: metrics.Limited}
+	default:
 		got = answer{outcome: metrics.Limited, retryAfter: httplimit.FormatRetryAfter(d.Wait)}
 	}
 	took := s.model.Latency + hold
@@ -105,9 +152,6 @@ func (s *simulation) step(ctx context.Context) error {
 		got = answer{outcome: metrics.Failed, cause: result.TimeoutCause}
 		took = s.timeout
 	}
-	s.recorder.Decisions(metrics.Decision{
-		At: now, Hold: hold, Key: key, Cost: 1, Allowed: d.Allowed, Abandoned: hold >= s.timeout,
-	})
 
 	var sample metrics.Sample
 	again := a.finish(now, now+took, &got, &sample)

@@ -38,27 +38,24 @@ type wire struct {
 	Target
 	timeout   time.Duration
 	endpoints []endpoint
-	keyed     bool
 	habits    habits
 }
 
 type endpoint struct {
 	address string
 	tls     *tls.Config
-	request request
+	// requests has one for each group.
+	requests []*request
 }
 
-func newWire(t Target, timeout time.Duration) (*wire, error) {
-	if err := t.check(); err != nil {
-		return nil, err
-	}
-	w := &wire{Target: t, timeout: timeout, keyed: t.sendsKey()}
-	for _, u := range t.URLs {
-		request, err := t.render(u)
+func newWire(t Target, load Load) (*wire, error) {
+	w := &wire{Target: t, timeout: load.Timeout}
+	for node, u := range t.URLs {
+		requests, err := t.renderGroups(load.Groups, node)
 		if err != nil {
 			return nil, err
 		}
-		e := endpoint{address: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "80")), request: request}
+		e := endpoint{address: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "80")), requests: requests}
 		if u.Scheme == "https" {
 			host := url.URL{Host: cmp.Or(t.Header.Get("Host"), u.Host)}
 			e.address = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "443"))

@@ -44,6 +44,9 @@ func (s *Setup) GroupPhrases(i int) []string {
 		text += " (Poisson)"
 	}
 	parts := []string{text + " on " + words.Plural(g.Keys, "key")}
+	if route := routeWords(g.Route); route != "" {
+		parts = append(parts, route)
+	}
 	if g.Profile != loadgen.Fixed {
 		parts = append(parts, string(g.Profile)+" profile")
 	}

@@ -53,6 +53,12 @@ func (sc *Scenario) Plan() (*Plan, error) {
 		setup.Name = p.uniqueName(cmp.Or(run.name, setup.defaultName()), runs, run.name != "")
 		p.Runs = append(p.Runs, setup)
 	}
+	drivers, undriven := sc.drivers(p.Runs)
+	for i, setup := range p.Runs {
+		if err := sc.complete(setup, merge(top, runs[i]), drivers); err != nil {
+			return nil, err
+		}
+	}
 	if err := p.checkLoads(); err != nil {
 		return nil, err
 	}
@@ -60,7 +66,7 @@ func (sc *Scenario) Plan() (*Plan, error) {
 	if sc.command == Bench {
 		p.Name = p.Runs[0].Name
 	}
-	p.Warnings = sc.warnings(p)
+	p.Warnings = append(sc.warnings(p), undriven...)
 	p.Command = sc.commandLine()
 	p.Scenario = sc.json(p)
 	return p, nil
@@ -76,13 +82,15 @@ func (sc *Scenario) runLayers(top *Settings) ([]layer, error) {
 	if single && len(top.algorithms) > 1 {
 		return nil, top.errorf("algo", "takes one algorithm here; `ratelimit compare` runs several")
 	}
+	if top.rulesPaths != nil {
+		if files, err := sc.rulesLayers(top); err != nil || sc.runs == nil {
+			return files, err
+		}
+	}
 	if sc.runs != nil {
 		return sc.runs, nil
 	}
-	if top.rulesPaths != nil {
-		return sc.rulesLayers(top)
-	}
-	if single {
+	if single || top.Given("rules") {
 		return []layer{{}}, nil
 	}
 	algorithms, given := top.algorithms, top.given["algo"]
@@ -91,7 +99,9 @@ func (sc *Scenario) runLayers(top *Settings) ([]layer, error) {
 	}
 	var runs []layer
 	for _, a := range algorithms {
-		runs = append(runs, layer{values: []*value{{findField("algo"), []string{string(a)}, given.origin}}})
+		runs = append(runs, layer{values: []*value{
+			{field: findField("algo"), texts: []string{string(a)}, origin: given.origin},
+		}})
 	}
 	return runs, nil
 }
@@ -152,25 +162,33 @@ func (sc *Scenario) setup(run layer) (*Setup, error) {
 	if s.Redis() && !s.Given("nodes") {
 		s.Nodes = s.Regions
 	}
-	if err := sc.addRules(s); err != nil {
-		return nil, err
+	return s, sc.addRules(s)
+}
+
+// complete adds what may depend on the other runs, and checks the whole.
+func (sc *Scenario) complete(s *Setup, run layer, drivers []driver) error {
+	if !sc.isDriven(s) {
+		drivers = nil
 	}
 	if sc.command&experiments != 0 {
-		if err := sc.addLoad(s, run); err != nil {
-			return nil, err
+		if err := sc.addLoad(s, run, drivers); err != nil {
+			return err
 		}
 	}
 	if err := s.check(sc.command); err != nil {
-		return nil, err
+		return err
 	}
-	return s, sc.readBody(s.Settings)
+	return sc.readBody(s.Settings)
 }
 
 // addLoad lays each client group over the run. Groups with keys of their own
 // get them after the ones that the other groups share.
-func (sc *Scenario) addLoad(s *Setup, run layer) error {
+func (sc *Scenario) addLoad(s *Setup, run layer, drivers []driver) (err error) {
 	s.Load = loadgen.Load{Duration: s.Duration, Timeout: s.Timeout, Seed: s.Seed}
 	clients, nextKey := sc.clients, 0
+	for _, d := range drivers {
+		clients = append(clients, layer{name: d.name})
+	}
 	if clients == nil {
 		clients = []layer{{}}
 	}
@@ -180,6 +198,12 @@ func (sc *Scenario) addLoad(s *Setup, run layer) error {
 	for i, client := range clients {
 		settings := merge(run, client).settings()
 		g := &settings.group
+		if drivers != nil {
+			drivers[i].drive(settings)
+			g.FirstKey = i * g.Keys
+		} else if g.Route, err = s.routeOf(settings, client); err != nil {
+			return err
+		}
 		if g.Rate > 0 {
 			g.Users, g.Pace = 0, 0
 		}

@@ -65,7 +65,7 @@ func (sc *Scenario) json(p *Plan) json.RawMessage {
 	if sc.Description != "" {
 		put(o, "description", sc.Description)
 	}
-	if sc.command == Bench && first.URL == nil {
+	if sc.command == Bench && first.URL == nil && first.RulesFile == nil {
 		put(o, "algo", string(first.Policy.Algorithm))
 	}
 	if sc.command&logs != 0 {
@@ -80,6 +80,7 @@ func (sc *Scenario) json(p *Plan) json.RawMessage {
 			put(o, name, list)
 		}
 	}
+	sc.putRulesFiles(o, p)
 	return encode(o)
 }
 
@@ -91,6 +92,8 @@ func (l layer) object() object {
 	for _, v := range l.values {
 		name, texts := v.field.Name, v.shown()
 		switch {
+		case v.inline != nil:
+			put(o, name, rulesObject(*v.inline))
 		case v.field.Repeatable:
 			repeated[name] = append(repeated[name], texts...)
 			put(o, name, append([]string{}, repeated[name]...))

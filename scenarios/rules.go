@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -15,7 +16,7 @@ import (
 	"ratelimit/report/result"
 )
 
-// RulesFile is a rules file as it was read.
+// RulesFile is a rules file as it was read. A scenario's own rules have only Config.
 type RulesFile struct {
 	Path string
 	Text []byte
@@ -69,13 +70,36 @@ func (sc *Scenario) rulesLayers(top *Settings) ([]layer, error) {
 	var runs []layer
 	for _, path := range top.rulesPaths {
 		// The last file named is a run's own.
-		runs = append(runs, layer{values: []*value{{findField("rules"), []string{path}, top.given["rules"].origin}}})
+		file := &value{field: findField("rules"), texts: []string{path}}
+		runs = append(runs, layer{name: nameApart(path, top.rulesPaths), values: []*value{file}})
 	}
 	return runs, nil
 }
 
-func (f *RulesFile) name() string {
-	return strings.TrimSuffix(filepath.Base(f.Path), filepath.Ext(f.Path))
+func (f *RulesFile) name() string { return cmp.Or(baseName(f.Path), "rules") }
+
+func baseName(path string) string {
+	_, file := filepath.Split(path)
+	return strings.TrimSuffix(file, filepath.Ext(file))
+}
+
+// nameApart names a file with its folder, where that tells it from another of
+// its name. Otherwise it returns "", for the default name.
+func nameApart(path string, all []string) string {
+	withFolder := func(p string) string { return filepath.Base(filepath.Dir(p)) + "/" + baseName(p) }
+	sameName, sameFolder := 0, 0
+	for _, other := range all {
+		if baseName(other) == baseName(path) {
+			sameName++
+		}
+		if withFolder(other) == withFolder(path) {
+			sameFolder++
+		}
+	}
+	if sameName > 1 && sameFolder == 1 {
+		return withFolder(path)
+	}
+	return ""
 }
 
 // replacedByRules are the fields that a rules file says for itself.
@@ -84,7 +108,7 @@ var replacedByRules = []string{"algo", "limit", "window", "burst", "key", "share
 // addRules gives a run its rules, if it has a file or conditions.
 func (sc *Scenario) addRules(s *Setup) (err error) {
 	switch {
-	case s.rulesPaths != nil:
+	case s.Given("rules"):
 		err = sc.readRules(s)
 	case s.Given("match") || s.Given("exempt"):
 		s.Rules, err = s.policyAsRules()
@@ -93,6 +117,10 @@ func (sc *Scenario) addRules(s *Setup) (err error) {
 	}
 	if err != nil {
 		return err
+	}
+	if s.URL != nil || s.Verify {
+		return s.blame([]string{"verify", "url"},
+			"cannot go with rules or conditions, which set up a test server; load your own with --url and --path alone")
 	}
 	if s.Redis() && s.Sync != redisstore.Atomic {
 		return s.errorf("sync", "%s cannot decide rules; use atomic", s.Sync)
@@ -103,13 +131,17 @@ func (sc *Scenario) addRules(s *Setup) (err error) {
 func (sc *Scenario) readRules(s *Setup) (err error) {
 	if i := slices.IndexFunc(replacedByRules, s.Given); i >= 0 {
 		advice := "say it in the rules file"
+		if s.given["rules"].inline != nil {
+			advice = "say it under rules, or in a run that has none"
+		}
 		if replacedByRules[i] == "cost-field" {
 			advice = `give the limit a cost: "header:NAME", and add --header-field NAME=FIELD`
 		}
 		return s.errorf(replacedByRules[i], "cannot go with rules; %s", advice)
 	}
-	if s.given["rules"].origin.file != "" {
-		return s.errorf("rules", "a scenario never reads your files; write the rules here, or give --rules")
+	if inline := s.given["rules"].inline; inline != nil {
+		s.RulesFile = &RulesFile{Config: *inline}
+		return s.useRules(*inline)
 	}
 	f := &RulesFile{Path: s.rulesPaths[len(s.rulesPaths)-1]}
 	if f.Text, err = readAtMost(f.Path, rules.MaxFileSize+1); err != nil {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"ratelimit/limiters/rules"
 )
 
 // Error is a fault in the user's flags or scenario. It names the flag, or the
@@ -52,6 +54,8 @@ type value struct {
 	field  *Field
 	texts  []string
 	origin origin
+	// inline is rules that are written in a scenario, which have no texts.
+	inline *rules.Config
 }
 
 // origin is a line of a file, or the command line if it has no file.

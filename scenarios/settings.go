@@ -99,6 +99,7 @@ type Settings struct {
 	Expect []Expectation
 
 	rulesPaths     []string
+	path           *url.URL
 	conditionFlags []string // match and exempt as flags, without secrets
 	match          rules.Match
 	exempt         []rules.Match

@@ -26,13 +26,16 @@ var effects = []effect{
 	{[]string{"shared-key"}, func(r *Setup, _ *Settings) bool { return r.Load.Keys() > 1 }, "with one key; add --keys"},
 	{[]string{"latency"}, func(r *Setup, _ *Settings) bool { return r.Simulate }, "without --simulate"},
 	{[]string{"key-header"},
-		func(r *Setup, _ *Settings) bool { return !r.Simulate }, "with --simulate, which sends no headers"},
+		func(r *Setup, _ *Settings) bool { return !r.Simulate || r.Rules != nil },
+		"with --simulate, which sends no headers"},
 	{[]string{"max-retries", "first-wait", "max-wait"},
 		func(_ *Setup, g *Settings) bool { return g.group.Retries() }, "without --retry"},
 	{[]string{"first-wait", "max-wait"},
 		func(_ *Setup, g *Settings) bool { return g.group.Retry.Strategy != httplimit.Immediate },
 		"with --retry immediate"},
-	{[]string{"method", "header", "body", "limited-status", "insecure"},
+	{[]string{"path"}, func(r *Setup, _ *Settings) bool { return r.URL != nil || r.Rules != nil }, "without rules or --url"},
+	{routeFields, func(r *Setup, _ *Settings) bool { return r.URL != nil || r.Rules != nil }, "without --url"},
+	{[]string{"body", "limited-status", "insecure"},
 		func(r *Setup, _ *Settings) bool { return r.URL != nil }, "without --url"},
 	{[]string{"sync", "regions", "region", "store-latency", "sync-every", "store-timeout", "store-prefix"},
 		func(r *Setup, _ *Settings) bool { return r.Redis() }, "without a Redis --store"},
@@ -90,13 +93,17 @@ func (sc *Scenario) warnings(p *Plan) (warnings []string) {
 // whyIdle says why a value does nothing, or returns "" if it does something.
 func (sc *Scenario) whyIdle(v *value, p *Plan) (why string) {
 	name := v.field.Name
+	isInForce := func(r *Setup) bool { return r.Given(name) && r.given[name].origin == v.origin }
+	if name == "rules" && slices.ContainsFunc(p.Runs, isInForce) {
+		return ""
+	}
 	for _, run := range p.Runs {
 		groups := run.groups
 		if groups == nil {
 			groups = []*Settings{run.Settings}
 		}
 		for _, g := range groups {
-			if g.given[name] == v || v.field.Repeatable || (name == "algo" && sc.runs == nil) {
+			if g.given[name] == v || (v.field.Repeatable && name != "rules") || (name == "algo" && sc.runs == nil) {
 				i := slices.IndexFunc(effects, func(e effect) bool { return slices.Contains(e.fields, name) && !e.applies(run, g) })
 				if i < 0 {
 					return ""

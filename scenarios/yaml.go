@@ -80,12 +80,14 @@ func (l *layer) readValue(w typed.Field, place level) error {
 		return unknownField(w)
 	case f.deepest < place:
 		return w.Errorf("cannot be set in %s; move it to %s", levelNames[place], words.Either(levelNames[:f.deepest+1]))
+	case f.Name == "rules":
+		return l.readInlineRules(w, f)
 	}
 	texts, err := flagTexts(w, f)
 	if err != nil {
 		return err
 	}
-	return l.set(&value{f, texts, originAt(w.At)})
+	return l.set(&value{field: f, texts: texts, origin: originAt(w.At)})
 }
 
 func unknownField(w typed.Field) error {

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"ratelimit/loadgen"
@@ -35,7 +36,7 @@ func (r *Runner) Experiment(ctx context.Context, plan *scenarios.Plan) (*result.
 
 func (r *Runner) runConfig(s *scenarios.Setup) experiment.RunConfig {
 	c := experiment.RunConfig{
-		Name: s.Name, Load: s.Load, Policy: s.Policy, SharedKey: s.SharedKey,
+		Name: s.Name, Load: s.Load, Policy: s.Policy, Rules: s.Rules, SharedKey: s.SharedKey,
 		Nodes: s.Nodes, Gateway: s.Gateway, Latency: s.Latency, Store: r.store(s.Settings), Verify: s.Verify,
 	}
 	for _, f := range s.Faults {
@@ -49,6 +50,7 @@ func (r *Runner) runConfig(s *scenarios.Setup) experiment.RunConfig {
 		c.Target = loadgen.Target{
 			Method: http.MethodGet, KeyHeader: s.KeyHeader, LimitedStatus: []int{http.StatusTooManyRequests},
 		}
+		c.Load.Groups = testServerGroups(s)
 	default:
 		c.Kind = experiment.UsersServer
 		c.Target = loadgen.Target{
@@ -60,6 +62,18 @@ func (r *Runner) runConfig(s *scenarios.Setup) experiment.RunConfig {
 		}
 	}
 	return c
+}
+
+// testServerGroups gives routes only to a server with rules: one policy goes by the key alone.
+func testServerGroups(s *scenarios.Setup) []loadgen.Group {
+	groups := slices.Clone(s.Load.Groups)
+	for i, g := range groups {
+		groups[i].Route = nil
+		if s.Rules != nil {
+			groups[i].Route = g.Route.ForRules()
+		}
+	}
+	return groups
 }
 
 func describeLoad(run *result.Run, s *scenarios.Setup) {

@@ -70,6 +70,12 @@ func (f Field) Errorf(format string, args ...any) error {
 	return f.At.Errorf(shortened(name), format, args...)
 }
 
+// Alone returns a mapping that has this field and no other.
+func (f Field) Alone() Node {
+	key := &yaml.Node{Kind: yaml.ScalarNode, Value: f.Key, Line: f.At.Line}
+	return Node{f.At, &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{key, f.Value.yaml}}}
+}
+
 func shortened(name string) string {
 	const longest = 40 // well over any real name
 	return strings.ToValidUTF8(name[:min(len(name), longest)], "")

@@ -1,9 +1,11 @@
 package experiment
 
 import (
+	"slices"
 	"time"
 
 	"ratelimit/limiters"
+	"ratelimit/limiters/rules"
 	"ratelimit/loadgen"
 	"ratelimit/scenarios/runner/internal/progress"
 	"ratelimit/scenarios/runner/internal/stores"
@@ -32,6 +34,8 @@ type RunConfig struct {
 	Load      loadgen.Load
 	Policy    limiters.Policy
 	SharedKey bool
+	// Rules, if set, take the place of Policy and SharedKey.
+	Rules *rules.Set
 
 	// Nodes is the number of servers. Each has a limiter, unless a Gateway before them has it.
 	Nodes   int
@@ -51,6 +55,18 @@ type RunConfig struct {
 type Fault struct {
 	Kind        string
 	Start, Stop time.Duration
+}
+
+// queues returns the run's policies that hold requests.
+func (c *RunConfig) queues() []limiters.Policy {
+	all := []limiters.Policy{c.Policy}
+	if c.Rules != nil {
+		all = nil
+		for _, l := range c.Rules.Limits() {
+			all = append(all, l.Policy)
+		}
+	}
+	return slices.DeleteFunc(all, func(p limiters.Policy) bool { return !p.Algorithm.Traits().Queues })
 }
 
 func (c *RunConfig) limiters() int {

@@ -50,12 +50,13 @@ const stall = time.Second
 func newRecorder(run *RunConfig, c metrics.Config) (*metrics.Recorder, error) {
 	traits := run.Policy.Algorithm.Traits()
 	c.Policy = run.Policy
+	c.Rules = run.Rules
 	c.Duration, c.Horizon = run.Load.Duration, run.Load.Duration
 	c.Groups = len(run.Load.Groups)
 	c.Live = run.Kind != Simulated
 	c.Overshoot = c.Overshoot && run.Kind != UsersServer
 	c.Accuracy = run.Kind != UsersServer && !c.Overshoot && !traits.HasBurst
-	if c.Live || traits.Queues {
+	if c.Live || len(run.queues()) > 0 {
 		c.Horizon += run.Load.Timeout + stall
 	}
 	if c.Live {
@@ -76,7 +77,9 @@ func simulate(ctx context.Context, c Config, recorders []*metrics.Recorder, res 
 	var running sync.WaitGroup
 	for i, run := range c.Runs {
 		running.Go(func() {
-			model := loadgen.Model{Policy: run.Policy, Limiters: run.limiters(), SharedKey: run.SharedKey, Latency: run.Latency}
+			model := loadgen.Model{
+				Policy: run.Policy, Rules: run.Rules, Limiters: run.limiters(), SharedKey: run.SharedKey, Latency: run.Latency,
+			}
 			errs[i] = loadgen.Simulate(ctx, run.Load, model, recorders[i])
 			sentFor := run.Load.Duration
 			if errs[i] != nil {

@@ -72,6 +72,9 @@ func (s *servers) now() time.Time {
 }
 
 func (s *servers) newLimit(ctx context.Context, node int) (testserver.Limit, error) {
+	if s.Rules != nil {
+		return s.newRulesLimit(ctx, node)
+	}
 	header := http.CanonicalHeaderKey(s.Target.KeyHeader)
 	key := httplimit.WithKey(func(r *http.Request) string { return r.Header.Get(header) })
 	if s.SharedKey {
@@ -99,6 +102,10 @@ func (s *servers) storeAnswered(_ *http.Request, e httplimit.Event) {
 	if e.StoreErr != nil && s.Store.OnError != stores.Local { // the fallback records its own
 		s.record(s.number(e.Key), s.now(), e.Decision)
 	}
+	s.timeStore(e)
+}
+
+func (s *servers) timeStore(e httplimit.Event) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.decisionTime.Add(e.Elapsed)

@@ -33,13 +33,12 @@ func rowsAt(step time.Duration, runs []RunConfig) (rows int) {
 }
 
 // longestHold is for how long a queue can prolong the run's series.
-func (c *RunConfig) longestHold() time.Duration {
-	p := c.Policy
-	switch {
-	case c.Kind == UsersServer:
+func (c *RunConfig) longestHold() (longest time.Duration) {
+	if c.Kind == UsersServer {
 		return c.Load.Timeout
-	case p.Algorithm.Traits().Queues:
-		return min(c.Load.Timeout, time.Duration(float64(p.Window)*float64(p.Capacity())/float64(p.Limit)))
 	}
-	return 0
+	for _, p := range c.queues() {
+		longest = max(longest, time.Duration(float64(p.Window)*float64(p.Capacity())/float64(p.Limit)))
+	}
+	return min(c.Load.Timeout, longest)
 }

@@ -1,0 +1,156 @@
+package scenarios
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"ratelimit/limiters/rules"
+	"ratelimit/loadgen"
+	"ratelimit/report/words"
+)
+
+const (
+	// overload is how many times what a rule admits it is sent, so that half is rejected.
+	overload = 2
+	// mostDriven is the requests a second of a run's default load, which a laptop can send live.
+	mostDriven = 2000
+)
+
+// driver is a client group that is made up to reach a rule.
+type driver struct {
+	name  string
+	route loadgen.Route
+	// rate fits the rule's limits. It is 0 for one policy, which keeps the usual load.
+	rate float64
+}
+
+// isDriven reports whether it is left to the rules to say which requests a run sends.
+func (sc *Scenario) isDriven(s *Setup) bool {
+	return sc.command&experiments != 0 && sc.clients == nil && s.URL == nil && !slices.ContainsFunc(routeFields, s.Given)
+}
+
+func (s *Settings) statesLoad() bool { return s.Given("vus") || s.Given("pace") || s.Given("rps") }
+
+// drivers returns a group for each rule of any run. All runs get them all, since
+// a comparison needs the same load.
+func (sc *Scenario) drivers(runs []*Setup) (all []driver, warnings []string) {
+	warn := func(format string, args ...any) {
+		if w := fmt.Sprintf(format, args...); !slices.Contains(warnings, w) {
+			warnings = append(warnings, w)
+		}
+	}
+	for _, s := range runs {
+		if s.Rules == nil || !sc.isDriven(s) {
+			continue
+		}
+		for i, rule := range s.Rules.Config().Rules {
+			d, found := s.driverOf(i)
+			same := slices.IndexFunc(all, func(other driver) bool { return sameRoute(other.route, d.route) })
+			switch {
+			case !found:
+				warn("no request was found that reaches the rule %q; see whether an exemption or its unless covers it", rule.Name)
+			case same >= 0:
+				all[same].rate = max(all[same].rate, d.rate)
+			case len(all) == maxGroups:
+				warn("a run has at most %d client groups, so the later rules get none; name their requests with --path", maxGroups)
+			default:
+				for n := 2; slices.ContainsFunc(all, func(other driver) bool { return other.name == d.name }); n++ {
+					d.name = fmt.Sprintf("%s-%d", rule.Name, n)
+				}
+				all = append(all, d)
+			}
+		}
+	}
+	for i := range all {
+		if most := float64(mostDriven / len(all)); all[i].rate > most {
+			all[i].rate = most
+			warn("the clients %q are held to %s a second, which may not reach their limits; choose a load with --rps",
+				all[i].name, words.Plural(int(most), "request"))
+		}
+	}
+	return all, warnings
+}
+
+func sameRoute(a, b loadgen.Route) bool {
+	return a.Method == b.Method && a.KeyHeader == b.KeyHeader && a.Path.String() == b.Path.String() &&
+		maps.EqualFunc(a.Header, b.Header, slices.Equal)
+}
+
+func (s *Setup) driverOf(rule int) (d driver, found bool) {
+	example, found := s.Rules.Example(rule)
+	path, err := url.ParseRequestURI(example.Path)
+	if err != nil {
+		path = &url.URL{Path: example.Path}
+	}
+	config := s.Rules.Config().Rules[rule]
+	d = driver{name: config.Name, route: loadgen.Route{Method: example.Method, Path: path, Header: example.Header}}
+	if !found {
+		return d, false
+	}
+	if example.Host != "" {
+		d.route.Header.Set("Host", example.Host)
+	}
+	if example.Address.IsValid() {
+		d.route.Header.Set(loadgen.AddressHeader, example.Address.String())
+	}
+	if s.Given("key-header") {
+		d.route.KeyHeader = s.KeyHeader
+	}
+	// Where the rule takes any value of the header that it is keyed by, each key has its own.
+	if name := config.Key.Header(); d.route.Header.Get(name) != "" && !strings.EqualFold(name, "Host") {
+		keyed := d.route
+		keyed.Header, keyed.KeyHeader = d.route.Header.Clone(), name
+		keyed.Header.Del(name)
+		if s.limitsMet(keyed, rule) != nil {
+			d.route = keyed
+		}
+	}
+	met := s.limitsMet(d.route, rule)
+	if met != nil && s.RulesFile != nil && !s.statesLoad() {
+		d.rate = s.fittingRate(met)
+	}
+	return d, met != nil
+}
+
+// limitsMet returns those of a rule's limits that a route's requests meet.
+func (s *Setup) limitsMet(route loadgen.Route, rule int) (met []rules.Applied) {
+	var o rules.Outcome
+	s.Rules.Match(route.Seen(0), &o)
+	for _, a := range o.Limits {
+		if a.Limit.Rule == rule {
+			met = append(met, a)
+		}
+	}
+	return met
+}
+
+// fittingRate overloads whichever of a rule's limits admits least in the whole run.
+func (s *Setup) fittingRate(met []rules.Applied) float64 {
+	seconds, admitted := s.Duration.Seconds(), math.Inf(1)
+	for _, a := range met {
+		p := a.Limit.Policy
+		admitted = min(admitted, (float64(p.Capacity())+float64(p.Limit)*seconds/p.Window.Seconds())/float64(a.Cost))
+	}
+	if met[0].Limit.Key != rules.Global {
+		admitted *= float64(s.group.Keys)
+	}
+	if !s.Redis() {
+		admitted *= float64(s.Limiters())
+	}
+	const digits = 2 // so that it reads as a number that someone chose
+	rate, _ := strconv.ParseFloat(strconv.FormatFloat(overload*admitted/seconds, 'g', digits, 64), 64)
+	return rate
+}
+
+// drive makes a group the driver's.
+func (d *driver) drive(g *Settings) {
+	g.group.Route = &d.route
+	if d.rate > 0 && !g.statesLoad() {
+		g.group.Rate = d.rate
+	}
+}
