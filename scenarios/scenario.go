@@ -56,6 +56,7 @@ type value struct {
 	origin origin
 	// inline is rules that are written in a scenario, which have no texts.
 	inline *rules.Config
+	place  level
 }
 
 // origin is a line of a file, or the command line if it has no file.
@@ -162,7 +163,10 @@ func merge(layers ...layer) (merged layer) {
 	return merged
 }
 
-func (v *value) isOuter() bool { return v.field.deepest < groupLevel }
+// isOuter is also true of a request's fields above a group, since they may be long.
+func (v *value) isOuter() bool {
+	return v.field.deepest < groupLevel || (v.place < groupLevel && slices.Contains(routeFields, v.field.Name))
+}
 
 // Defaults are constants and set has parsed each value, so nothing fails in these two.
 

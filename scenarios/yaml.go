@@ -87,7 +87,7 @@ func (l *layer) readValue(w typed.Field, place level) error {
 	if err != nil {
 		return err
 	}
-	return l.set(&value{field: f, texts: texts, origin: originAt(w.At)})
+	return l.set(&value{field: f, texts: texts, origin: originAt(w.At), place: place})
 }
 
 func unknownField(w typed.Field) error {
