@@ -53,11 +53,13 @@ func (sc *Scenario) drivers(runs []*Setup) (all []driver, warnings []string) {
 			same := slices.IndexFunc(all, func(other driver) bool { return sameRoute(other.route, d.route) })
 			switch {
 			case !found:
-				warn("no request was found that reaches the rule %q; see whether an exemption or its unless covers it", rule.Name)
+				warn("no request was found that reaches the rule %q; see whether an exemption or its unless covers it",
+					rule.Name)
 			case same >= 0:
 				all[same].rate = max(all[same].rate, d.rate)
 			case len(all) == maxGroups:
-				warn("a run has at most %d client groups, so the later rules get none; name their requests with --path", maxGroups)
+				warn("a run has at most %d client groups, so the later rules get none; name their requests with --path",
+					maxGroups)
 			default:
 				for n := 2; slices.ContainsFunc(all, func(other driver) bool { return other.name == d.name }); n++ {
 					d.name = fmt.Sprintf("%s-%d", rule.Name, n)

@@ -62,7 +62,8 @@ func (s *Setup) routeOf(g *Settings, client layer) (*loadgen.Route, error) {
 		return nil, nil
 	}
 	if g.group.Keys > 1 && route.KeyHeader != "" && g.Header.Values(route.KeyHeader) != nil {
-		return nil, g.errorf("header", "gives %s one value, but --keys needs one for each client; keep one of them", s.KeyHeader)
+		return nil, g.errorf("header",
+			"gives %s one value, but --keys needs one for each client; keep one of them", s.KeyHeader)
 	}
 	return route, nil
 }

@@ -91,7 +91,8 @@ func matchObject(m rules.Match) object {
 		ranges = append(ranges, prefix.String())
 	}
 	o, headers := object{}, object{}
-	for name, values := range map[string][]string{"path": m.Path, "method": m.Method, "host": m.Host, "address": ranges} {
+	lists := map[string][]string{"path": m.Path, "method": m.Method, "host": m.Host, "address": ranges}
+	for name, values := range lists {
 		if len(values) > 0 {
 			put(o, name, values)
 		}

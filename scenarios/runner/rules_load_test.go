@@ -58,7 +58,8 @@ func TestRulesDecideAlikeWhereverTheyRun(t *testing.T) {
 		"nodes=2 store=redis store-timeout=20s": 1,
 	} {
 		t.Run(flags, func(t *testing.T) {
-			if _, err := exec.LookPath("redis-server"); err != nil && strings.Contains(flags, "redis") && os.Getenv("CI") == "" {
+			_, err := exec.LookPath("redis-server")
+			if err != nil && strings.Contains(flags, "redis") && os.Getenv("CI") == "" {
 				t.Skip("needs redis-server")
 			}
 			t.Parallel()
@@ -154,7 +155,8 @@ func TestGroupsSendTheirOwnRequestsToAURL(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		mu.Lock()
 		defer mu.Unlock()
-		seen[strings.Join(append([]string{r.Method, r.RequestURI, r.Header.Get("X-Api-Key")}, r.Header["X-Plan"]...), " ")]++
+		parts := append([]string{r.Method, r.RequestURI, r.Header.Get("X-Api-Key")}, r.Header["X-Plan"]...)
+		seen[strings.Join(parts, " ")]++
 		_, _ = w.Write([]byte("ok"))
 	}))
 	defer server.Close()

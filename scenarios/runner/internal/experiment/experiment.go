@@ -78,7 +78,8 @@ func simulate(ctx context.Context, c Config, recorders []*metrics.Recorder, res 
 	for i, run := range c.Runs {
 		running.Go(func() {
 			model := loadgen.Model{
-				Policy: run.Policy, Rules: run.Rules, Limiters: run.limiters(), SharedKey: run.SharedKey, Latency: run.Latency,
+				Policy: run.Policy, Rules: run.Rules, SharedKey: run.SharedKey,
+				Limiters: run.limiters(), Latency: run.Latency,
 			}
 			errs[i] = loadgen.Simulate(ctx, run.Load, model, recorders[i])
 			sentFor := run.Load.Duration
