@@ -9,6 +9,7 @@ import (
 
 	"ratelimit/limiters"
 	"ratelimit/limiters/httplimit"
+	"ratelimit/limiters/rules"
 )
 
 func ExampleMiddleware() {
@@ -32,6 +33,55 @@ func ExampleMiddleware() {
 	// 200 1
 	// 200 0
 	// 429 0
+}
+
+func ExampleRules() {
+	api := http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
+
+	set, err := rules.Load("testdata/rules.yaml")
+	if err != nil {
+		log.Fatal(err)
+	}
+	limiter, err := rules.NewLimiter(set, new(rules.Memory))
+	if err != nil {
+		log.Fatal(err)
+	}
+	handler := httplimit.Rules(limiter)(api)
+
+	w := httptest.NewRecorder()
+	handler.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/api/search", nil))
+	fmt.Println(w.Header().Get("RateLimit"))
+	// Output: "api/burst";r=9;t=1, "api/quota";r=999;t=4
+}
+
+func ExampleRules_inCode() {
+	api := http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
+
+	set, err := rules.New(rules.Config{
+		Exempt: []rules.Match{{Path: []string{"/api/health"}}},
+		Rules: []rules.Rule{{
+			Name:  "api",
+			Match: rules.Match{Path: []string{"/api/*"}},
+			Key:   rules.ByHeader("X-API-Key"),
+			Limits: []rules.Limit{
+				{Name: "burst", Policy: limiters.Policy{Limit: 10, Window: time.Second}},
+				{Name: "quota", Policy: limiters.Policy{Limit: 1000, Window: time.Hour}},
+			},
+		}},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	limiter, err := rules.NewLimiter(set, new(rules.Memory))
+	if err != nil {
+		log.Fatal(err)
+	}
+	handler := httplimit.Rules(limiter)(api)
+
+	w := httptest.NewRecorder()
+	handler.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/api/search", nil))
+	fmt.Println(w.Header().Get("RateLimit"))
+	// Output: "api/burst";r=9;t=1, "api/quota";r=999;t=4
 }
 
 func ExampleTransport() {

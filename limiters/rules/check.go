@@ -90,7 +90,7 @@ func checkName(name string) error {
 	switch {
 	case name == "":
 		return errors.New("is missing; give each rule one, such as login")
-	case utf8.RuneCountInString(name) > longestName || strings.ContainsFunc(name, unicode.IsControl):
+	case utf8.RuneCountInString(name) > longestName, !utf8.ValidString(name), strings.ContainsFunc(name, unicode.IsControl):
 		return fmt.Errorf("must be one line of at most %d characters", longestName)
 	case strings.Contains(name, "/"):
 		return errors.New(`cannot have a "/", which stands between a rule's name and its limit's; leave it out`)
@@ -153,7 +153,11 @@ func (m Match) fault() (field string, err error) {
 			return "path", fmt.Errorf("%.40q can match nothing; begin it with / or *", path)
 		case strings.ContainsAny(path, "?#"):
 			return "path", errors.New("is matched without its query; leave that out")
-		case strings.ContainsAny(path, "{}"):
+		case strings.Contains(path, ",/"), strings.Contains(path, ", "), strings.Contains(path, " /"):
+			return "path", fmt.Errorf("%.40q is one path; write several as a list, [/a, /b], or repeat the flag", path)
+		case strings.Contains(decoded(path), star):
+			return "path", errors.New("has a zero byte; write * in its place")
+		case strings.ContainsAny(path, "{}"), strings.Contains(path, "/:"):
 			return "path", fmt.Errorf("%.40q would be matched letter for letter; write * for a parameter", path)
 		}
 	}
@@ -163,7 +167,8 @@ func (m Match) fault() (field string, err error) {
 		}
 	}
 	for _, host := range m.Host {
-		if host == "" || strings.ContainsAny(host, "/@ ,") || !strings.EqualFold(routedHost(host), strings.TrimSuffix(host, ".")) {
+		hasPort := !strings.EqualFold(routedHost(host), strings.TrimSuffix(host, "."))
+		if host == "" || strings.ContainsAny(host, "/@ ,") || hasPort {
 			return "host", errors.New("not a host's name; write it with no scheme, port or path, as api.example.com")
 		}
 	}

@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"maps"
+	"math/rand/v2"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -27,13 +29,20 @@ func (s *Set) Example(rule int) (best Request, found bool) {
 
 // example returns one of the requests that fit m. Variant 0 is the plainest.
 func example(m Match, variant int) Request {
-	// The lists' lengths share no factor, so that the variants cross them.
-	filler := []string{"x", "example/1", "z.y"}[variant%3]
+	random := rand.New(rand.NewPCG(uint64(variant), 0))
+	oneOf := func(n int) int {
+		if variant == 0 {
+			return 0
+		}
+		return random.IntN(n)
+	}
+	fillers := []string{"x", "example/1", "z.y"}
+	filler := fillers[oneOf(len(fillers))]
 	pick := func(values []string, otherwise ...string) string {
 		if len(values) == 0 {
 			values = otherwise
 		}
-		return strings.ReplaceAll(values[variant%len(values)], "*", filler)
+		return strings.ReplaceAll(values[oneOf(len(values))], "*", filler)
 	}
 	r := Request{
 		Method: strings.ToUpper(pick(m.Method, "GET", "GET", "POST", "PUT", "DELETE")),
@@ -45,11 +54,15 @@ func example(m Match, variant int) Request {
 	}
 	filler = "x"
 	r.Host = pick(m.Host, "")
-	for name, values := range m.Header {
-		r.Header.Set(name, pick(values))
+	for _, name := range slices.Sorted(maps.Keys(m.Header)) {
+		if value := pick(m.Header[name]); strings.EqualFold(name, "Host") {
+			r.Host = value
+		} else {
+			r.Header.Set(name, value)
+		}
 	}
 	if len(m.Address) > 0 {
-		r.Address = firstHost(m.Address[variant%len(m.Address)])
+		r.Address = firstHost(m.Address[oneOf(len(m.Address))])
 	}
 	return r
 }

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 )
@@ -9,7 +10,11 @@ import (
 // Each is filed under the values of one of its conditions.
 type index struct {
 	paths   pathNode
+	endings map[string][]int32
 	hosts   map[string][]int32
+	ranges  map[netip.Prefix][]int32
+	// lengths has each length of ranges once.
+	lengths []int
 	headers []headerIndex
 }
 
@@ -25,10 +30,21 @@ type pathNode struct {
 	children map[string]*pathNode
 }
 
-// shelf is a place in an index: a header's value, a host, or else a path's fixed segments.
+// shelf is a place in an index: a header's value, a host, a range, a path's ending, or else its fixed segments.
 type shelf struct {
-	header, value string
-	isHost        bool
+	header, value    string
+	isHost, isEnding bool
+	addresses        netip.Prefix
+}
+
+// ending returns a path's last segment or extension, with its slash or dot. It is empty if there is neither.
+func ending(path string) string {
+	for i := len(path) - 1; i >= 0; i-- {
+		if path[i] == '/' || path[i] == '.' {
+			return path[i:]
+		}
+	}
+	return ""
 }
 
 // shelvings lists the ways to file a matcher. Under each, a request that fits it is on one of the shelves.
@@ -37,14 +53,23 @@ func shelvings(m *matcher) (ways [][]shelf) {
 	if m.paths != nil {
 		byPath = nil
 	}
+	var byEnding, byRange []shelf
 	for _, g := range m.paths {
 		fixed := g.glob[0]
 		if !g.isLiteral() {
 			fixed = fixed[:max(0, strings.LastIndexByte(fixed, '/'))]
 		}
 		byPath = append(byPath, shelf{value: fixed})
+		if end := ending(g.glob[len(g.glob)-1]); end != "" && !g.isLiteral() {
+			byEnding = append(byEnding, shelf{value: end, isEnding: true})
+		} else {
+			byEnding = append(byEnding, shelf{value: fixed})
+		}
 	}
-	ways = append(ways, byPath)
+	for _, prefix := range m.addresses {
+		byRange = append(byRange, shelf{addresses: prefix.Masked()})
+	}
+	ways = slices.DeleteFunc([][]shelf{byPath, byEnding, byRange}, func(way []shelf) bool { return way == nil })
 	byValue := func(patterns []glob, s shelf) {
 		var way []shelf
 		for _, g := range patterns {
@@ -78,9 +103,10 @@ func newIndex(matchers []matcher) index {
 		}
 		return most
 	}
-	x := index{hosts: map[string][]int32{}}
+	x := index{endings: map[string][]int32{}, hosts: map[string][]int32{}, ranges: map[netip.Prefix][]int32{}}
 	for i := range matchers {
-		for _, s := range slices.MinFunc(shelvings(&matchers[i]), func(a, b []shelf) int { return fullest(a) - fullest(b) }) {
+		emptiest := slices.MinFunc(shelvings(&matchers[i]), func(a, b []shelf) int { return fullest(a) - fullest(b) })
+		for _, s := range emptiest {
 			x.file(int32(i), s)
 		}
 	}
@@ -89,6 +115,13 @@ func newIndex(matchers []matcher) index {
 
 func (x *index) file(matcher int32, s shelf) {
 	switch {
+	case s.isEnding:
+		x.endings[s.value] = append(x.endings[s.value], matcher)
+	case s.addresses.IsValid():
+		x.ranges[s.addresses] = append(x.ranges[s.addresses], matcher)
+		if !slices.Contains(x.lengths, s.addresses.Bits()) {
+			x.lengths = append(x.lengths, s.addresses.Bits())
+		}
 	case s.isHost:
 		x.hosts[s.value] = append(x.hosts[s.value], matcher)
 	case s.header != "":
@@ -127,6 +160,15 @@ func (x *index) candidates(found []int32, r *routed) []int32 {
 		}
 		node, rest = node.children[rest[1:end]], rest[end:]
 	}
+	if len(x.endings) > 0 {
+		found = append(found, x.endings[ending(r.path)]...)
+	}
+	if len(x.ranges) > 0 {
+		found = x.inRanges(found, r.address)
+		if r.Address != r.address {
+			found = x.inRanges(found, r.Address)
+		}
+	}
 	if len(x.hosts) > 0 {
 		found = append(found, x.hosts[r.host]...)
 	}
@@ -136,6 +178,15 @@ func (x *index) candidates(found []int32, r *routed) []int32 {
 	if len(found) > 1 {
 		slices.Sort(found)
 		found = slices.Compact(found)
+	}
+	return found
+}
+
+func (x *index) inRanges(found []int32, a netip.Addr) []int32 {
+	for _, bits := range x.lengths {
+		if prefix, err := a.Prefix(bits); err == nil { // it fails for an IPv6 length of an IPv4 address
+			found = append(found, x.ranges[prefix]...)
+		}
 	}
 	return found
 }

@@ -35,9 +35,10 @@ type pathGlob struct {
 	withSlash glob
 }
 
+// star stands for a wildcard while a pattern is decoded, so that %2A is none.
+const star = "\x00"
+
 func compilePath(pattern string) pathGlob {
-	// A star stands aside while the rest is decoded, so that %2A is no wildcard.
-	const star = "\x00"
 	pattern = strings.ToLower(decoded(strings.ReplaceAll(pattern, "*", star)))
 	if strings.HasPrefix(pattern, star) {
 		pattern = path.Clean("/" + pattern)[1:]
@@ -84,6 +85,9 @@ func compile(m Match) matcher {
 	for _, name := range slices.Sorted(maps.Keys(m.Header)) {
 		canonical := http.CanonicalHeaderKey(name)
 		values := globs(m.Header[name], strings.TrimSpace)
+		if canonical == "Host" {
+			values = globs(m.Header[name], strings.ToLower)
+		}
 		// Two spellings of one name are one header.
 		if i := slices.IndexFunc(c.headers, func(h headerMatcher) bool { return h.name == canonical }); i >= 0 {
 			c.headers[i].values = append(c.headers[i].values, values...)

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 
 	"ratelimit/limiters"
 	"ratelimit/limiters/internal/clientkey"
@@ -76,7 +76,10 @@ func New(c Config) (*Set, error) {
 	}
 	slices.Sort(s.needs.Headers)
 	s.index = newIndex(s.matchers)
-	return s, s.checkOverlaps()
+	if err := s.checkOverlaps(); err != nil {
+		return nil, err
+	}
+	return s, nil
 }
 
 func (s *Set) add(number int, r Rule) error {
@@ -218,9 +221,11 @@ func (r *rule) keyOf(request *Request, client *string) (key, source string) {
 func (l *Named) costOf(r *Request) int64 {
 	switch {
 	case l.costHeader != "":
-		n, err := strconv.ParseUint(r.header(l.costHeader), 10, 63)
-		if errors.Is(err, strconv.ErrRange) {
-			return math.MaxInt64 // a whole number, though no limit is that large
+		text := r.header(l.costHeader)
+		// A whole number that is too large reads as the largest, which no limit admits.
+		n, err := strconv.ParseUint(text, 10, 63)
+		if err != nil && strings.Trim(text, "0123456789") != "" {
+			return 1
 		}
 		return max(1, int64(n))
 	case l.Cost == 0 && r.HasCost:

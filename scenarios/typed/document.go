@@ -75,6 +75,9 @@ var (
 	libraryError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 	// A password that starts with a star reads as an alias, so its name is not repeated.
 	anchorName = regexp.MustCompile(`anchor '.*'`)
+	aliasError = regexp.MustCompile(`unknown anchor|alphabetic or numeric`)
+	// fieldOrStar finds a field's name, a value that begins with a star, or else a comment or quoted text to pass over.
+	fieldOrStar = regexp.MustCompile(`([\w-]{1,40}):|(?:^|[\s\[,])\*([\w-]*)|(?:^|\s)#.*|"[^"]*"|'[^']*'`)
 )
 
 func (p Place) noBreakError() error {
@@ -88,8 +91,35 @@ func syntaxError(file string, data []byte, err error) error {
 	}
 	match := libraryError.FindStringSubmatch(err.Error())
 	line, _ := strconv.Atoi(match[1])
+	if aliasError.MatchString(match[2]) {
+		if err := strayStar(file, string(text), line); err != nil {
+			return err
+		}
+	}
 	return Place{file, max(1, line)}.Errorf("", "%s; check the indentation (spaces, not tabs) and the quotes",
 		anchorName.ReplaceAllString(match[2], "anchor"))
+}
+
+// strayStar finds a value such as *.css, from a line on, that YAML takes for an alias of nothing.
+func strayStar(file, text string, from int) error {
+	field, number := "", 0
+	anchors := map[string]bool{}
+	for _, anchor := range regexp.MustCompile(`&([\w-]+)`).FindAllStringSubmatch(text, -1) {
+		anchors[anchor[1]] = true
+	}
+	for line := range strings.Lines(text) {
+		number++
+		for _, found := range fieldOrStar.FindAllStringSubmatch(line, -1) {
+			if found[1] != "" {
+				field = found[1]
+			} else if strings.HasSuffix(found[0], "*"+found[2]) && !strings.Contains(found[0], "#") &&
+				number >= from && !anchors[found[2]] {
+				return Place{file, number}.Errorf(field,
+					`YAML takes a value that begins with * for an alias of an anchor; put it in quotes, as "*.css"`)
+			}
+		}
+	}
+	return nil
 }
 
 // expansion measures a document as if its aliases were written out, in one pass over what is written.

@@ -1,0 +1,100 @@
+package httplimit_test
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"ratelimit/limiters/httplimit"
+	"ratelimit/limiters/rules"
+)
+
+func ruled(t *testing.T, text string, store rules.Store) *rules.Limiter {
+	t.Helper()
+	c, err := rules.Parse("rules.yaml", []byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	set, err := rules.New(c)
+	if err != nil {
+		t.Fatal(err)
+	}
+	l, err := rules.NewLimiter(set, store)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return l
+}
+
+func ask(h http.Handler, target, tokens string) *httptest.ResponseRecorder {
+	w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, target, nil)
+	r.Header.Set("X-Tokens", tokens)
+	h.ServeHTTP(w, r)
+	return w
+}
+
+const burstAndQuota = `
+exempt: {path: /api/health}
+rules:
+  - name: api
+    match: {path: /api/*}
+    limits:
+      - {name: burst, limit: 2, window: 1s}
+      - {name: quota, algo: fixed-window, limit: 3, window: 1h, cost: "header:X-Tokens"}`
+
+func TestRules(t *testing.T) {
+	bubble(t, "the headers list each limit, and give the tightest", func(t *testing.T) {
+		h := httplimit.Rules(ruled(t, burstAndQuota, new(rules.Memory)))(ok)
+		want := http.Header{
+			"X-Ratelimit-Limit": {"2"}, "X-Ratelimit-Remaining": {"1"}, "X-Ratelimit-Reset": {"1"},
+			"Ratelimit-Policy": {`"api/burst";q=2;w=1, "api/quota";q=3;w=3600`},
+			"Ratelimit":        {`"api/burst";r=1;t=1, "api/quota";r=2;t=3600`},
+		}
+		if diff := cmp.Diff(want, ask(h, "/api/a", "").Header()); diff != "" {
+			t.Error(diff)
+		}
+		// The quota rejects, and the burst is not charged.
+		w := ask(h, "/api/a", "3")
+		if got := w.Header(); w.Code != 429 || got.Get("Retry-After") != "3600" || got.Get("X-RateLimit-Limit") != "3" ||
+			got.Get("RateLimit") != want.Get("RateLimit") {
+			t.Errorf("got %d, %v", w.Code, got)
+		}
+	})
+	bubble(t, "a cost that never fits has no Retry-After", func(t *testing.T) {
+		w := ask(httplimit.Rules(ruled(t, burstAndQuota, new(rules.Memory)))(ok), "/api/a", "4")
+		if w.Code != 429 || w.Header().Get("Retry-After") != "" || w.Header().Get("X-RateLimit-Limit") != "3" {
+			t.Errorf("got %d, %v", w.Code, w.Header())
+		}
+	})
+	bubble(t, "an exempt or unmatched request has no headers", func(t *testing.T) {
+		h := httplimit.Rules(ruled(t, burstAndQuota, new(rules.Memory)))(ok)
+		for _, target := range []string{"/api/health", "/other", "/%2561pi/a"} {
+			if w := ask(h, target, "9"); w.Code != 200 || len(w.Header()) != 0 {
+				t.Errorf("%s: got %d, %v", target, w.Code, w.Header())
+			}
+		}
+	})
+	bubble(t, "a request is held for its slowest leaky bucket", func(t *testing.T) {
+		h := httplimit.Rules(ruled(t, `rules: {name: q, limits: [
+  {algo: leaky-bucket, limit: 10, window: 1s}, {algo: leaky-bucket, limit: 10, window: 1m}]}`, new(rules.Memory)))(ok)
+		began := time.Now()
+		ask(h, "/", "")
+		if w := ask(h, "/", ""); w.Code != 200 || time.Since(began) != 6*time.Second {
+			t.Errorf("got %d after %v", w.Code, time.Since(began))
+		}
+	})
+	bubble(t, "a name stays text, and follows a reload", func(t *testing.T) {
+		l := ruled(t, burstAndQuota, new(rules.Memory))
+		h := httplimit.Rules(l)(ok)
+		ask(h, "/api/a", "")
+		if err := l.Reload(ruled(t, `rules: {name: 'é";r=0', limits: {limit: 9, window: 1s}}`, new(rules.Memory)).Set()); err != nil {
+			t.Fatal(err)
+		}
+		if got := ask(h, "/", "").Header(); got.Get("RateLimit-Policy") != `"%c3%a9\";r=0";q=9;w=1` {
+			t.Errorf("got %v", got)
+		}
+	})
+}

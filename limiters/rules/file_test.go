@@ -1,0 +1,118 @@
+package rules_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"ratelimit/limiters"
+	"ratelimit/limiters/rules"
+)
+
+func TestDefaults(t *testing.T) {
+	l := setOf(t, "rules: [{name: r, "+perMinute+"}]").Limits()[0]
+	want := limiters.Policy{Algorithm: limiters.TokenBucket, Limit: 5, Window: time.Minute, Burst: 5}
+	if l.Policy != want || l.Key != rules.ByAddress || l.Name != "r" {
+		t.Errorf("got %+v", l)
+	}
+}
+
+func TestABadFileGetsItsLineFieldAndMend(t *testing.T) {
+	// Each case is added at line 4.
+	const start = "rules:\n  - name: a\n    " + perMinute + "\n"
+	limit := func(fields string) string { return "  - {name: b, limits: [{" + fields + "}]}" }
+	for _, c := range []struct{ text, place, mend string }{
+		{"    mach: {path: /a}", "4: mach", "did you mean match?"},
+		{"    path: /a", "4: path", "match: {path"},
+		{"  - {name: a, " + perMinute + "}", "4: name", "rename one"},
+		{"  - {name: a/b, " + perMinute + "}", "4: name", "leave it out"},
+		{"  - {" + perMinute + "}", "4: name", "give each rule one"},
+		{"  - {name: b}", "4: limits", "give 1 to 16"},
+		{"    match: {address: 10.0.0.0/33}", "4: address", "10.0.0.0/8"},
+		{"    match: {path: *.css}", "4: path", `in quotes, as "*.css"`},
+		{"    match: {path: [/a, *.css]}", "4: path", "in quotes"},
+		{"    match:\n      path:\n        - /a # or *b\n        - *css", "7: path", "in quotes"},
+		{"    match: {header: {X-Key: *hunter2}}", "4: X-Key", "in quotes"},
+		{"    match: {header: {X-Key: a, hunter2}}", "4: header", "[pro, team]"},
+		{"    match: {header: {X-Key=hunter2}}", "4: header", "{X-Plan: pro}"},
+		{"    match: {path: login}", "4: path", "begin it with /"},
+		{"    match: {path: /a/:id}", "4: path", "write *"},
+		{"    match: {path: /a%00}", "4: path", "write *"},
+		{"    match:\n      path: /a, /b", "5: path", "as a list"},
+		{"    match: {path: []}", "4: path", "give it one"},
+		{`    match: {host: "a.example:80"}`, "4: host", "no scheme, port"},
+		{"    match: {method: GET POST}", "4: method", "[GET, HEAD]"},
+		{"    unless: {}", "4: unless", "remove it"},
+		{"    key: user", "4: key", "header:NAME"},
+		{"exempt: [{}]", "4: exempt", "remove it"},
+		{"format: 2", "4: format", "upgrade"},
+		{limit("limit: 5"), "4: window", "such as 1s"},
+		{limit("limit: 5, window: 60"), "4: window", "60s"},
+		{limit("limit: 0, window: 1s"), "4: limit", "from 1"},
+		{limit("limit: auto, window: 1s"), "4: limit", "tune"},
+		{limit("limit: 5, window: 1s, algo: token-buckt"), "4: algo", "token-bucket"},
+		{limit("limit: 5, window: 1s, algo: fixed-window, burst: 2"), "4: burst", "remove it"},
+		{limit("limit: 5, window: 1s, cost: 6"), "4: cost", "from 1 to 5"},
+		{limit("limit: 5, window: 1s}, {limit: 6, window: 1s"), "4: name", "a name of its own"},
+	} {
+		_, err := compileText(start + c.text)
+		got := fmt.Sprint(err)
+		if !strings.HasPrefix(got, "api.yaml:"+c.place+": ") || !strings.Contains(got, c.mend) || strings.Contains(got, "hunter2") {
+			t.Errorf("%s\ngot %s\nwant %s and %q", c.text, got, c.place, c.mend)
+		}
+	}
+}
+
+func TestStatedLimits(t *testing.T) {
+	padded := func(size int) string { return wholeAPI + strings.Repeat("#", size-len(wholeAPI)) }
+	overlapping := func(n int) string { return manyRules(n, `path: ["/*", /r%d]`, perMinute) }
+	path := filepath.Join(t.TempDir(), "api.yaml")
+	for i, c := range []struct{ text, refusal string }{
+		{padded(rules.MaxFileSize), "<nil>"},
+		{padded(rules.MaxFileSize + 1), "1 MiB at most"},
+		{manyRules(rules.MaxRules+1, "path: /r%d", perMinute), "keep it to 1,000"},
+		{overlapping(16), "<nil>"},
+		{overlapping(17), "at most 16"},
+		{"", "the file is empty"},
+	} {
+		if err := os.WriteFile(path, []byte(c.text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if set, err := rules.Load(path); !strings.Contains(fmt.Sprint(err), c.refusal) || (set == nil) == (err == nil) {
+			t.Errorf("case %d: got %v, want %s", i, err, c.refusal)
+		}
+	}
+}
+
+// savedAs are the ways in which editors write one text.
+var savedAs = map[string]func(string) string{
+	"plain": func(text string) string { return text },
+	"CRLF":  func(text string) string { return strings.ReplaceAll(text, "\n", "\r\n") },
+	"CR":    func(text string) string { return strings.ReplaceAll(text, "\n", "\r") },
+	"BOM":   func(text string) string { return "\ufeff" + text },
+}
+
+func TestEditorsChangeNothing(t *testing.T) {
+	for name, save := range savedAs {
+		if got := setOf(t, save(wholeAPI)).Limits(); !slices.Equal(got, setOf(t, wholeAPI).Limits()) {
+			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}
+
+func TestFillAutoChangesNothingElse(t *testing.T) {
+	const text = `rules: [{name: é-auto, limits: [{limit: %s, window: 1s}]}, # limit: auto
+  # auto, for now
+  {name: auto, limits: [{limit: 4, window: 1s}, {window: 1m,   limit: "%s"}]}]
+`
+	for name, save := range savedAs {
+		got, err := rules.FillAuto("api.yaml", []byte(save(fmt.Sprintf(text, "auto", "Auto"))), []int64{7, 12345})
+		if want := strings.TrimPrefix(save(fmt.Sprintf(text, "7", "12345")), "\ufeff"); err != nil || string(got) != want {
+			t.Errorf("%s: %v\n%s", name, err, got)
+		}
+	}
+}
