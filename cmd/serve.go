@@ -17,24 +17,38 @@ func (a *app) serveCommand() *cobra.Command {
 		Use:   "serve",
 		Short: "Run a limiter as a server, or as a gateway before yours",
 		Long: `Serve answers 200 or 429 for other tools to hit. With --upstream it is a reverse
-proxy. On Ctrl-C or SIGTERM it finishes what is in flight and prints its totals.`,
+proxy. On Ctrl-C or SIGTERM it finishes what is in flight and prints its totals.
+On SIGHUP it reads --rules again.`,
 		Example: `  ratelimit serve --algo sliding-window-log --limit 5 --window 10s
   ratelimit serve --upstream http://localhost:3000 --key header:X-User --dry-run
+  ratelimit serve --upstream http://localhost:3000 --rules rules.yaml
   ratelimit serve --listen :8080 --upstream http://app --store redis://cache`,
 		Args: noArguments, ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	flags := addSettings(c, scenarios.Serve)
 	a.output.addQuiet(c)
 	c.RunE = func(c *cobra.Command, _ []string) error {
-		a.hangUps.divert(func() { a.note("SIGHUP: there is nothing to reload") })
+		// One reload that is waiting stands for any number, and also for one asked during the start.
+		reload := make(chan struct{}, 1)
+		a.hangUps.divert(func() {
+			select {
+			case reload <- struct{}{}:
+			default:
+			}
+		})
 		plan, err := flags.plan(scenarios.New(scenarios.Serve))
 		if err != nil {
 			return err
 		}
 		a.warn(plan.Warnings)
 		s := plan.Runs[0]
+		if s.RulesFile == nil {
+			a.hangUps.divert(func() { a.note("SIGHUP: there is nothing to reload without --rules") })
+		}
+		hooks := a.serveHooks(s)
+		hooks.Reload = reload
 		defer roomForGarbage()()
-		served, err := a.runner.Serve(c.Context(), plan, a.serveHooks(s))
+		served, err := a.runner.Serve(c.Context(), plan, hooks)
 		if err != nil {
 			return err
 		}
@@ -52,7 +66,7 @@ proxy. On Ctrl-C or SIGTERM it finishes what is in flight and prints its totals.
 func (a *app) serveHooks(s *scenarios.Setup) runner.ServeHooks {
 	return runner.ServeHooks{
 		Listening: func(u *url.URL) {
-			line := fmt.Sprintf("listening on %s with %s", u, s.PolicyWords())
+			line := fmt.Sprintf("listening on %s with %s", u, limitsWords(s))
 			if s.Upstream != nil {
 				line += ", before " + s.TargetWords()
 			}
@@ -62,6 +76,17 @@ func (a *app) serveHooks(s *scenarios.Setup) runner.ServeHooks {
 		WriteLog:       func(line string) error { return a.write(time.Now().UTC().Format(time.RFC3339) + " " + line) },
 		AccessLog:      a.stdout,
 	}
+}
+
+// limitsWords leaves out the conditions' values, which may be secrets.
+func limitsWords(s *scenarios.Setup) string {
+	switch {
+	case s.RulesFile != nil:
+		return words.Plural(len(s.Rules.Limits()), "limit") + " from " + s.RulesFile.Path
+	case s.Rules != nil:
+		return s.PolicyWords() + ", on some requests"
+	}
+	return s.PolicyWords()
 }
 
 func totalsLine(served runner.Served, dryRun bool) string {

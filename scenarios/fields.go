@@ -158,6 +158,8 @@ var fields = slices.Concat(
 			Repeatable: true, hide: hideHeader, parser: parser{parse: parseRejectHeader}},
 		Field{Name: "keep-host", Help: "send the upstream the client's Host, in place of its own name",
 			parser: boolean(func(s *Settings) *bool { return &s.KeepHost })},
+		Field{Name: "forward-auth", Help: "decide for the request that a trusted gateway describes in X-Forwarded-*",
+			parser: boolean(func(s *Settings) *bool { return &s.ForwardAuth })},
 	),
 	section("Operating", Serve, topLevel,
 		Field{Name: "admin", Placeholder: "HOST:PORT", Help: "serve /metrics, /healthz and /readyz there",

@@ -48,5 +48,11 @@ func (s *Setup) checkServing() error {
 	if s.ClientIPHeader != "" && s.TrustedProxies == nil {
 		return s.errorf("client-ip-header", "is believed only from trusted proxies; name yours with --trusted-proxy")
 	}
+	if s.ForwardAuth && s.TrustedProxies == nil {
+		return s.errorf("forward-auth", "answers only trusted gateways; name yours with --trusted-proxy")
+	}
+	if s.ForwardAuth && s.Upstream != nil {
+		return s.errorf("forward-auth", "leaves forwarding to the gateway that asks; remove --upstream")
+	}
 	return nil
 }

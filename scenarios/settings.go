@@ -84,7 +84,7 @@ type Settings struct {
 
 	Admin, AccessLog, ClientIPHeader             string
 	RejectHeader                                 http.Header
-	KeepHost                                     bool
+	KeepHost, ForwardAuth                        bool
 	ClientTimeout, UpstreamTimeout, DrainTimeout time.Duration
 
 	LogFormat, TimeField, KeyField, CostField string

@@ -50,7 +50,9 @@ var effects = []effect{
 	{[]string{"upstream-timeout", "keep-host"},
 		func(r *Setup, _ *Settings) bool { return r.Upstream != nil }, "without --upstream"},
 	{[]string{"trusted-proxy"},
-		func(r *Setup, _ *Settings) bool { return r.Key != "global" || r.Upstream != nil }, "with --key global"},
+		func(r *Setup, _ *Settings) bool {
+			return r.Key != "global" || r.Upstream != nil || r.ForwardAuth || (r.Rules != nil && r.Rules.Needs().Address)
+		}, "with --key global"},
 }
 
 // warnings names the values that do nothing in any run.

@@ -82,5 +82,11 @@ func (m *monitor) line(e *entry, r *http.Request, arrived time.Time) slog.Record
 		slog.Float64("wait_ms", milliseconds(e.event.Decision.Wait)),
 		slog.Float64("duration_ms", milliseconds(time.Since(arrived))),
 	)
+	switch o := e.event.Rules; {
+	case o != nil && o.Cause != nil:
+		line.AddAttrs(slog.String("limit", o.Cause.Limit.Name), slog.String("limit_key", o.Cause.Key))
+	case o != nil && o.Exempt:
+		line.AddAttrs(slog.Bool("exempt", true))
+	}
 	return line
 }

@@ -31,6 +31,7 @@ func adminHandler(m *metrics, draining *atomic.Bool) http.Handler {
 type metrics struct {
 	registry       *prometheus.Registry
 	decision, hold prometheus.Histogram
+	limits         *limitCounts
 }
 
 func newMetrics(m *monitor, store Store) *metrics {
@@ -60,7 +61,12 @@ func newMetrics(m *monitor, store Store) *metrics {
 		add.NewGaugeFunc(prometheus.GaugeOpts{Name: "ratelimit_keys", Help: "Keys held in this process's memory."},
 			func() float64 { return float64(store.Keys()) })
 	}
+	if store.Rules != nil {
+		m.limits.limiter = store.Rules
+		registry.MustRegister(&m.limits)
+	}
 	return &metrics{
+		limits:   &m.limits,
 		registry: registry,
 		decision: add.NewHistogram(prometheus.HistogramOpts{
 			Name: "ratelimit_decision_duration_seconds", Help: "Time that the store took to decide.",
@@ -74,6 +80,9 @@ func newMetrics(m *monitor, store Store) *metrics {
 }
 
 func (m *metrics) decided(e httplimit.Event) {
+	if e.Rules != nil {
+		m.limits.decided(e.Rules)
+	}
 	m.decision.Observe(e.Elapsed.Seconds())
 	if e.Decision.Allowed {
 		m.hold.Observe(e.Decision.Wait.Seconds())

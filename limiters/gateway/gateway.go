@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"ratelimit/limiters/httplimit"
+	"ratelimit/limiters/rules"
 	"ratelimit/report/words"
 )
 
@@ -28,6 +29,8 @@ type Config struct {
 	// KeepHost sends the upstream the client's Host, in place of its own name.
 	KeepHost bool
 	Proxies  httplimit.Proxies
+	// ForwardAuth decides for the request that a trusted proxy describes in X-Forwarded-*.
+	ForwardAuth bool
 	// These bound a stalled client, a silent upstream, and the requests in flight at a stop.
 	// The first two have defaults.
 	ClientTimeout, UpstreamTimeout, DrainTimeout time.Duration
@@ -37,6 +40,9 @@ type Config struct {
 	// OnStoreError names what the store's options do when it fails, for the log.
 	OnStoreError string
 	DryRun       bool
+	// RulesFile, if set, is read again into the store's Rules at each Reload.
+	RulesFile string
+	Reload    <-chan struct{}
 
 	AccessLog   AccessLog
 	AccessLogTo io.Writer
@@ -52,6 +58,8 @@ type Store struct {
 	// Up reports whether it answers, and Keys how many are held in memory. They may be nil.
 	Up   func() bool
 	Keys func() int
+	// Rules is behind Limit, unless that is one policy. Fallback, if any, decides when it fails.
+	Rules, Fallback *rules.Limiter
 }
 
 // Totals counts what a gateway did. In a dry run, Limited is what it would have rejected.
@@ -108,6 +116,9 @@ func serve(ctx context.Context, c Config, m *monitor) error {
 	if c.AccessLogTo != nil && (c.AccessLog == LogAll || c.AccessLog == LogRejected) {
 		handler = m.logAccess(handler)
 	}
+	if c.ForwardAuth {
+		handler = m.asDescribed(handler)
+	}
 	server, err := listen(c.Listen, handler, cmp.Or(c.ClientTimeout, defaultClientTimeout), m.acceptFailed)
 	if err != nil {
 		return fmt.Errorf("--listen: %w; choose another address", err)
@@ -117,10 +128,20 @@ func serve(ctx context.Context, c Config, m *monitor) error {
 		c.Listening(server.URL, adminURL)
 	}
 
-	select {
-	case <-server.done:
-		return server.err
-	case <-ctx.Done():
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var readings <-chan reading
+	if c.RulesFile != "" && store.Rules != nil {
+		readings = reread(ctx, c)
+	}
+	for ctx.Err() == nil {
+		select {
+		case <-server.done:
+			return server.err
+		case r := <-readings:
+			m.reload(store, r)
+		case <-ctx.Done():
+		}
 	}
 	draining.Store(true)
 	if open := server.drain(c.DrainTimeout); open > 0 {

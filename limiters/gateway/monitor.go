@@ -32,6 +32,7 @@ type monitor struct {
 
 	admitted, limited, unavailable atomic.Int64
 	storeErrors, upstreamErrors    atomic.Int64
+	limits                         limitCounts
 
 	// unlogged counts the requests whose line in the access log is still to come.
 	unlogged atomic.Int64
@@ -72,14 +73,25 @@ func (m *monitor) decided(r *http.Request, e httplimit.Event) {
 		m.metrics.decided(e)
 	}
 	if result == limited && m.config.DryRun {
-		// The path alone: a query may hold a secret.
-		m.log("would reject %s %.200q from %s (key %s), retry after %s s",
-			r.Method, r.URL.Path, r.RemoteAddr, e.Key, httplimit.FormatRetryAfter(e.Decision.Wait))
+		m.wouldReject(r, e)
 	}
 	if e.StoreErr != nil {
 		m.storeErrors.Add(1)
 		m.failed("the store failed, so --on-store-error "+m.config.OnStoreError+" decides", e.StoreErr)
 	}
+}
+
+func (m *monitor) wouldReject(r *http.Request, e httplimit.Event) {
+	charged := "key " + e.Key
+	if e.Rules != nil && e.Rules.Cause != nil {
+		charged = fmt.Sprintf("limit %q, key %s", e.Rules.Cause.Limit.Name, e.Rules.Cause.Key)
+	}
+	advice := "retry after " + httplimit.FormatRetryAfter(e.Decision.Wait) + " s"
+	if e.Decision.Wait == 0 {
+		advice = "which costs more than the limit can ever admit"
+	}
+	// The path alone: a query may hold a secret.
+	m.log("would reject %s %.200q from %s (%s), %s", r.Method, r.URL.Path, r.RemoteAddr, charged, advice)
 }
 
 func (m *monitor) storeTrouble(err error) {

@@ -10,6 +10,7 @@ import (
 	"ratelimit/limiters"
 	"ratelimit/limiters/gateway"
 	"ratelimit/limiters/httplimit"
+	"ratelimit/limiters/rules"
 	"ratelimit/scenarios"
 	"ratelimit/scenarios/runner/internal/stores"
 )
@@ -31,6 +32,8 @@ type ServeHooks struct {
 	WriteLog func(string) error
 	// AccessLog gets the lines that the plan's access-log asks for.
 	AccessLog io.Writer
+	// Reload has the plan's rules file read again, each time that it is sent to.
+	Reload <-chan struct{}
 }
 
 // Serve runs the plan's limiter as a server until ctx ends, and then drains
@@ -39,12 +42,13 @@ func (r *Runner) Serve(ctx context.Context, plan *scenarios.Plan, hooks ServeHoo
 	if len(plan.Runs) == 0 {
 		return Served{}, errNoRuns
 	}
-	s := plan.Runs[0].Settings
+	run := plan.Runs[0]
+	s := run.Settings
 	var redis *stores.Redis
 	config := gateway.Config{
 		Listen: s.Listen, Admin: s.Admin, Upstream: s.Upstream, KeepHost: s.KeepHost, Proxies: proxiesOf(s),
 		ClientTimeout: s.ClientTimeout, UpstreamTimeout: s.UpstreamTimeout, DrainTimeout: s.DrainTimeout,
-		OnStoreError: s.OnStoreError, DryRun: s.DryRun,
+		OnStoreError: s.OnStoreError, DryRun: s.DryRun, ForwardAuth: s.ForwardAuth, Reload: hooks.Reload,
 		AccessLog: gateway.AccessLog(s.AccessLog), AccessLogTo: hooks.AccessLog,
 		Listening: hooks.listening, Log: hooks.log,
 		Open: func(trouble func(error)) (store gateway.Store, err error) {
@@ -58,8 +62,14 @@ func (r *Runner) Serve(ctx context.Context, plan *scenarios.Plan, hooks ServeHoo
 					return store, err
 				}
 			}
+			if run.Rules != nil {
+				return servingRules(ctx, run, c, redis)
+			}
 			return servingStore(ctx, s, c, redis)
 		},
+	}
+	if run.RulesFile != nil {
+		config.RulesFile = run.RulesFile.Path
 	}
 	totals, err := gateway.Serve(ctx, config)
 	if redis != nil {
@@ -103,11 +113,45 @@ func servingStore(
 			return store, err
 		}
 	}
-	opts := append(c.FailureOptions(memory), httplimit.WithKey(keyFunc(s)), httplimit.WithRejectHeader(s.RejectHeader))
+	opts := append(c.FailureOptions(memory), clientOptions(s)...)
 	store.Limit = func(more ...httplimit.Option) func(http.Handler) http.Handler {
 		return httplimit.Middleware(limiter, append(opts, more...)...)
 	}
 	return store, nil
+}
+
+// servingRules is servingStore for rules.
+func servingRules(
+	ctx context.Context, s *scenarios.Setup, c stores.Config, redis *stores.Redis,
+) (store gateway.Store, err error) {
+	memory := new(rules.Memory)
+	store.Keys = memory.Len
+	var counts rules.Store = memory
+	opts := append(c.FailureOptions(nil), clientOptions(s.Settings)...)
+	if redis != nil {
+		store.Up = redis.Up
+		if counts, err = redis.Rules(ctx, s.Region-1); err != nil {
+			return store, err
+		}
+		if c.OnError == stores.Local {
+			if store.Fallback, err = rules.NewLimiter(s.Rules, memory); err != nil {
+				return store, err
+			}
+			opts = append(opts, httplimit.WithRulesFallback(store.Fallback))
+		}
+	}
+	store.Rules, err = rules.NewLimiter(s.Rules, counts)
+	store.Limit = func(more ...httplimit.Option) func(http.Handler) http.Handler {
+		return httplimit.Rules(store.Rules, append(opts, more...)...)
+	}
+	return store, err
+}
+
+// clientOptions say who a client is, and what a rejected one is told.
+func clientOptions(s *scenarios.Settings) []httplimit.Option {
+	return []httplimit.Option{
+		httplimit.WithProxies(proxiesOf(s)), httplimit.WithKey(keyFunc(s)), httplimit.WithRejectHeader(s.RejectHeader),
+	}
 }
 
 func proxiesOf(s *scenarios.Settings) httplimit.Proxies {
