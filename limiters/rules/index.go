@@ -28,6 +28,16 @@ type headerIndex struct {
 type pathNode struct {
 	matchers []int32
 	children map[string]*pathNode
+	// first is also in children. Most nodes have no other, as under /api/v1, and it spares them the map.
+	first        *pathNode
+	firstSegment string
+}
+
+func (n *pathNode) child(segment string) *pathNode {
+	if segment == n.firstSegment {
+		return n.first
+	}
+	return n.children[segment]
 }
 
 // shelf is a place in an index: a header's value, a host, a range, a path's ending, or else its fixed segments.
@@ -135,7 +145,8 @@ func (x *index) file(matcher int32, s shelf) {
 		node := &x.paths
 		for _, segment := range strings.Split(s.value, "/")[1:] {
 			if node.children == nil {
-				node.children = map[string]*pathNode{}
+				node.first, node.firstSegment = new(pathNode), segment
+				node.children = map[string]*pathNode{segment: node.first}
 			}
 			if node.children[segment] == nil {
 				node.children[segment] = new(pathNode)
@@ -158,7 +169,7 @@ func (x *index) candidates(found []int32, r *routed) []int32 {
 		for end < len(rest) && rest[end] != '/' {
 			end++
 		}
-		node, rest = node.children[rest[1:end]], rest[end:]
+		node, rest = node.child(rest[1:end]), rest[end:]
 	}
 	if len(x.endings) > 0 {
 		found = append(found, x.endings[ending(r.path)]...)

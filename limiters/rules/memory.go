@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -69,10 +70,11 @@ type inMemory struct {
 
 func (m *inMemory) Decide(_ context.Context, at time.Time, limits []Applied) (time.Time, error) {
 	var room [4]memory.Ask // for most requests
-	asks := room[:0]
+	asks := slices.Grow(room[:0], len(limits))[:len(limits)]
 	for i := range limits {
-		a := &limits[i]
-		asks = append(asks, memory.Ask{Part: m.parts[a.Limit.Index], Key: a.Key, Cost: a.Cost})
+		// Filled in place: copying whole Asks took a tenth of a decision.
+		a, ask := &limits[i], &asks[i]
+		ask.Part, ask.Key, ask.Cost = m.parts[a.Limit.Index], a.Key, a.Cost
 	}
 	now := int64(memory.OwnClock)
 	if !at.IsZero() {

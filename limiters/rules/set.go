@@ -188,7 +188,9 @@ func (s *Set) Match(request *Request, o *Outcome) {
 		key, source := matched.keyOf(request, &client)
 		for i := range matched.limits {
 			limit := &matched.limits[i]
-			o.Limits = append(o.Limits, Applied{Limit: limit, Key: key, Source: source, Cost: limit.costOf(request)})
+			o.Limits = append(o.Limits, Applied{})
+			a := &o.Limits[len(o.Limits)-1] // filled in place, which is faster than a copy
+			a.Limit, a.Key, a.Source, a.Cost = limit, key, source, limit.costOf(request)
 		}
 	}
 }
