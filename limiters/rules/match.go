@@ -63,6 +63,8 @@ type matcher struct {
 	hosts     []glob
 	addresses []netip.Prefix
 	headers   []headerMatcher
+	// subtrees is whether it has only paths such as /api/*, for which the index's word is final.
+	subtrees bool
 }
 
 type headerMatcher struct {
@@ -95,6 +97,8 @@ func compile(m Match) matcher {
 			c.headers = append(c.headers, headerMatcher{canonical, values})
 		}
 	}
+	c.subtrees = len(c.methods)+len(c.hosts)+len(c.addresses)+len(c.headers) == 0 &&
+		!slices.ContainsFunc(c.paths, func(g pathGlob) bool { return len(g.glob) != 2 || len(g.withSlash) != 1 })
 	return c
 }
 

@@ -48,22 +48,34 @@ func routedPath(target string) string {
 	return strings.TrimSuffix(path.Clean("/"+strings.ToLower(decoded(target))), "/")
 }
 
-// needsRouting has the bytes that routedPath may change.
-var needsRouting = func() (table [256]bool) {
+// When routedPath may change a byte.
+const (
+	anywhere = 1 << iota
+	afterSlash
+)
+
+// routing has, for each byte, when it may be changed, and which of those hold for the next one.
+var routing = func() (table [256]struct{ changes, next uint8 }) {
 	for c := range table {
-		table[c] = c == '%' || c == '?' || c == '#' || ('A' <= c && c <= 'Z') || c >= utf8.RuneSelf
+		table[c].next = anywhere
+		if c == '%' || c == '?' || c == '#' || ('A' <= c && c <= 'Z') || c >= utf8.RuneSelf {
+			table[c].changes = anywhere
+		}
 	}
+	table['/'].changes, table['.'].changes = afterSlash, afterSlash
+	table['/'].next |= afterSlash
 	return table
 }()
 
-// isRouted is true of most paths, which so need no copy.
+// isRouted is true of most paths, which so need no copy. It runs for every request, and so has no branch for a byte.
 func isRouted(p string) bool {
-	for i := 1; i < len(p); i++ {
-		if c := p[i]; needsRouting[c] || (p[i-1] == '/' && (c == '/' || c == '.')) {
-			return false
-		}
+	var changes, here uint8
+	for i := range len(p) {
+		c := &routing[p[i]]
+		changes |= c.changes & here
+		here = c.next
 	}
-	return p != "" && p[0] == '/'
+	return changes == 0 && p != "" && p[0] == '/'
 }
 
 // decoded undoes percent-encoding once. A "%" that begins no escape stays, where

@@ -174,7 +174,7 @@ func (s *Set) Match(request *Request, o *Outcome) {
 	client := request.Client
 	var room [8]int32
 	for _, candidate := range s.index.candidates(room[:0], &r) {
-		if !s.matchers[candidate].matches(&r) {
+		if m := &s.matchers[candidate]; !m.subtrees && !m.matches(&r) {
 			continue
 		}
 		if int(candidate) < len(s.config.Exempt) {

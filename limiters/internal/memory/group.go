@@ -101,6 +101,16 @@ func (g *Group) Decide(asks []Ask, now int64) (int64, bool) {
 }
 
 func lockInOrder(asks []Ask) {
+	sorted := true // as they are until a reload
+	for i := 1; i < len(asks); i++ {
+		sorted = sorted && asks[i-1].Part.rank < asks[i].Part.rank
+	}
+	if sorted {
+		for i := range asks {
+			asks[i].store.lock(asks[i].sum)
+		}
+		return
+	}
 	var last int64
 	for range asks {
 		next := -1
