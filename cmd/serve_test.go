@@ -208,7 +208,7 @@ func TestReplayReadsTheAccessLogWithNoFlags(t *testing.T) {
 func TestPromtoolAcceptsTheMetrics(t *testing.T) {
 	t.Parallel()
 	need(t, "promtool")
-	p, url := serve(t, "--admin 0")
+	p, url := serve(t, "--admin 0 --exempt path=/health")
 	get(t, url, "")
 	resp, err := http.Get(p.says(`health are on (\S+)`) + "metrics")
 	if err != nil {
@@ -231,9 +231,7 @@ func TestServeStartsWithoutItsRedisUnlessItMustDeny(t *testing.T) {
 
 	p, url := serve(t, "--limit 1 --window 1d"+store)
 	p.says("the store is in trouble")
-	if get(t, url, "") != http.StatusOK || get(t, url, "") != http.StatusOK {
-		t.Error("a request was not admitted while Redis was down")
-	}
+	wantStatuses(t, url, "", "while down", 200, 200)
 	if err := redis.Restart(); err != nil {
 		t.Fatal(err)
 	}
