@@ -135,6 +135,9 @@ func CheckLine(c result.Check) string {
 	if _, always := new(result.Run).Figures()[c.Figure]; always {
 		got = "no request succeeded or was rejected, so " + c.Figure + " shows nothing"
 	}
+	if c.Figure == "worst_window" {
+		got += ", or the run has several limits, each with its own; worst_window_ratio is their highest"
+	}
 	if c.Value != nil {
 		got = fmt.Sprintf("%s is %.10g", c.Figure, *c.Value)
 	}

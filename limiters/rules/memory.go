@@ -44,7 +44,7 @@ func (m *Memory) Bind(limits []Named) (Decider, error) {
 		if part == nil {
 			row, _ := algorithm.Find(string(l.Policy.Algorithm)) // a Set's policies are valid
 			p := algorithm.Policy{Limit: l.Policy.Limit, Length: l.Policy.Window.Microseconds(), Capacity: l.capacity}
-			part = m.group.NewPart(row, p)
+			part = m.group.NewPart(row, p, len(limits))
 		}
 		kept[id] = part
 		bound.parts = append(bound.parts, part)

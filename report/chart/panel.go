@@ -50,6 +50,14 @@ func newPanel(r *result.Result, run *result.Run) *panel {
 	if r.Log == nil || (p.limitKeys == 1 && r.Log.CostField == "") {
 		p.limit = float64(run.Policy.Limit) / run.Policy.WindowS * float64(p.limitKeys)
 	}
+	if len(run.Limits) == 1 {
+		l := run.Limits[0]
+		p.limitKeys = max(1, l.Keys.Total)
+		p.limit = min(p.limit, float64(l.Policy.Limit)/l.Policy.WindowS*float64(p.limitKeys))
+		if l.Cost != "" || l.Matched != run.Totals.Sent { // the bars are not what it counts
+			p.limit = 0
+		}
+	}
 	if v := run.Verification; v != nil && len(v.Expected) == len(run.Series) {
 		p.expected = v.Expected
 	}

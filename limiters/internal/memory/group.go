@@ -2,6 +2,7 @@ package memory
 
 import (
 	"hash/maphash"
+	"math/bits"
 	"sync"
 	"sync/atomic"
 
@@ -29,9 +30,13 @@ type Part struct {
 	opened atomic.Pointer[Store]
 }
 
-// NewPart returns a Part with no keys.
-func (g *Group) NewPart(row algorithm.Row, p algorithm.Policy) *Part {
-	return &Part{rank: g.parts.Add(1), open: sync.OnceValue(func() Store { return New(row, p, g.options) })}
+// NewPart returns a Part with no keys, which is one of so many.
+func (g *Group) NewPart(row algorithm.Row, p algorithm.Policy, among int) *Part {
+	// Many parts spread the callers already, and all their shards must fit the processor's cache.
+	const fewestShards, shardsInAll = 8, 1024
+	options := g.options
+	options.shards = min(mostShards, max(fewestShards, shardsInAll>>bits.Len(uint(among))))
+	return &Part{rank: g.parts.Add(1), open: sync.OnceValue(func() Store { return New(row, p, options) })}
 }
 
 func (p *Part) store() Store {

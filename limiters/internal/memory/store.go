@@ -2,6 +2,7 @@
 package memory
 
 import (
+	"cmp"
 	"hash/maphash"
 	"math"
 	"sync"
@@ -13,7 +14,7 @@ import (
 
 const (
 	// Many shards keep both lock contention and one sweep's pause small.
-	shardCount = 256
+	mostShards = 256
 	// minRound is the least time, in microseconds, between sweeps of a shard.
 	minRound = 250_000
 	// searchBudget bounds the slots that one caller scans for room in a full
@@ -51,6 +52,8 @@ type Options struct {
 	// Clock replaces the system's.
 	Clock   func() time.Time
 	MaxKeys int
+	// shards is a power of two, or 0 for the most.
+	shards int
 }
 
 // New returns an empty Store for an algorithm.
@@ -71,7 +74,7 @@ type store[S algorithm.State] struct {
 	rule    algorithm.Rule[S]
 	fresh   S // never charged
 	seed    maphash.Seed
-	shards  *[shardCount]shard[S]
+	shards  []shard[S]
 	maxKeys int64
 
 	clock
@@ -94,11 +97,12 @@ type shard[S algorithm.State] struct {
 }
 
 func newStore[S algorithm.State](rule algorithm.Rule[S], window int64, o Options) *store[S] {
+	shards := cmp.Or(o.shards, mostShards)
 	s := &store[S]{
-		rule: rule, seed: maphash.MakeSeed(), shards: new([shardCount]shard[S]),
+		rule: rule, seed: maphash.MakeSeed(), shards: make([]shard[S], shards),
 		maxKeys: int64(o.MaxKeys), clock: newClock(o.Clock),
 		// One round a window keeps the work per admitted request constant.
-		sweepEvery: max(window, minRound) / shardCount,
+		sweepEvery: max(window, minRound) / int64(shards),
 	}
 	s.nextSweep.Store(math.MinInt64)
 	for i := range s.shards {
@@ -139,7 +143,7 @@ func (s *store[S]) Decide(key string, now, cost int64) (algorithm.Verdict, bool)
 func (s *store[S]) sweepIfDue(now int64) {
 	if due := s.nextSweep.Load(); now >= due {
 		// After a quiet spell, callers catch up by one round at most.
-		next := max(due, now-s.sweepEvery*shardCount) + s.sweepEvery
+		next := max(due, now-s.sweepEvery*int64(len(s.shards))) + s.sweepEvery
 		if s.nextSweep.CompareAndSwap(due, next) {
 			s.sweepNext(now)
 		}
@@ -191,12 +195,14 @@ func (s *store[S]) add(key string, sum uint64, now, cost int64) (algorithm.Verdi
 }
 
 func (s *store[S]) shardOf(sum uint64) (sh *shard[S], hash uint32) {
-	return &s.shards[sum%shardCount], uint32(sum >> 32)
+	return s.shardAt(sum), uint32(sum >> 32)
 }
 
-func (s *store[S]) lock(sum uint64) { s.shards[sum%shardCount].mu.Lock() }
+func (s *store[S]) shardAt(n uint64) *shard[S] { return &s.shards[n&uint64(len(s.shards)-1)] }
 
-func (s *store[S]) unlock(sum uint64) { s.shards[sum%shardCount].mu.Unlock() }
+func (s *store[S]) lock(sum uint64) { s.shardAt(sum).mu.Lock() }
+
+func (s *store[S]) unlock(sum uint64) { s.shardAt(sum).mu.Unlock() }
 
 // step decides a key in its locked shard. One that is not there is only checked.
 func (s *store[S]) step(key string, sum uint64, now, cost int64, mode algorithm.Mode) (algorithm.Verdict, bool) {
@@ -223,7 +229,7 @@ func (s *store[S]) reserve() bool {
 
 // makeRoom sweeps until it can reserve a place for a key.
 func (s *store[S]) makeRoom(now int64) bool {
-	for swept, scanned := 0, 0; swept < shardCount && scanned < searchBudget; swept++ {
+	for swept, scanned := 0, 0; swept < len(s.shards) && scanned < searchBudget; swept++ {
 		scanned += s.sweepNext(now)
 		if s.reserve() {
 			return true
@@ -233,7 +239,7 @@ func (s *store[S]) makeRoom(now int64) bool {
 }
 
 func (s *store[S]) sweepNext(now int64) (scanned int) {
-	sh := &s.shards[s.cursor.Add(1)%shardCount]
+	sh := s.shardAt(uint64(s.cursor.Add(1)))
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
 	return s.sweep(sh, now)

@@ -93,7 +93,8 @@ func facts(r *result.Result, run *result.Run) []string {
 // Setting returns in words the policy and load that the runs have in common,
 // and for each run what is its own.
 func Setting(r *result.Result, runs []result.Run) (common string, own []string) {
-	const burstPart, loadPart = 1, 3
+	const limitPart, burstPart, loadPart = 0, 1, 3
+	hasRules := slices.ContainsFunc(runs, func(run result.Run) bool { return run.Limits != nil })
 	var all [][]string
 	for i := range runs {
 		all = append(all, facts(r, &runs[i]))
@@ -105,7 +106,7 @@ func Setting(r *result.Result, runs []result.Run) (common string, own []string) 
 	}
 	for part := range shared {
 		differs := func(f []string) bool { return f[part] != shared[part] && (part != burstPart || f[part] != "") }
-		if slices.ContainsFunc(all, differs) {
+		if slices.ContainsFunc(all, differs) || (part == burstPart && shared[limitPart] == "" && hasRules) {
 			shared[part] = ""
 			continue
 		}

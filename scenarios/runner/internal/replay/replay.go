@@ -43,7 +43,8 @@ type Config struct {
 
 // The runs take this many requests side by side, between one look at the context
 // and the next. Each takes a round trip on Redis.
-const blockSize, redisBlockSize = 1 << 15, 64
+// An outcome under rules is large, and a block of them must stay in the cache.
+const blockSize, rulesBlockSize, redisBlockSize = 1 << 15, 1 << 12, 64
 
 // Run adds a replay's figures to res. If ctx ends first, the result is partial.
 func Run(ctx context.Context, c Config, log *accesslog.Log, res *result.Result) error {
@@ -68,6 +69,9 @@ func Run(ctx context.Context, c Config, log *accesslog.Log, res *result.Result) 
 	var done atomic.Int64
 	defer c.OnProgress.Watch(recorders, func() float64 { return float64(done.Load()) / float64(len(log.Requests)) })()
 	size := blockSize
+	if c.Traffic != nil {
+		size = rulesBlockSize
+	}
 	if c.Store.Redis() {
 		size = redisBlockSize
 	}
