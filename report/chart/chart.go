@@ -31,6 +31,7 @@ type Chart struct {
 	subtitle string
 	warning  string
 	body     body
+	theme    Theme
 }
 
 // body is what a chart has below its heading.
