@@ -57,6 +57,8 @@ type Description struct {
 	// How it decides, the State that it keeps for a key, and what speaks For
 	// and Against it.
 	How, State, For, Against string
+	// WorstCase is Policy.WorstCase in words.
+	WorstCase string
 }
 
 // Algorithms lists every algorithm.

@@ -5,6 +5,8 @@ import (
 	"math/big"
 	"slices"
 	"time"
+
+	"ratelimit/limiters/internal/algorithm"
 )
 
 // The bounds within which every store's arithmetic is exact.
@@ -33,6 +35,18 @@ func (p Policy) Capacity() int64 {
 		return p.Burst
 	}
 	return p.Limit
+}
+
+// WorstCase returns the most requests of cost 1 that any timing gets served to
+// one key in any span of one Window. It returns 0 and false if the algorithm has
+// no such bound, or the policy is not valid.
+func (p Policy) WorstCase() (most int64, bounded bool) {
+	if p.Validate() != nil {
+		return 0, false
+	}
+	row, _ := algorithm.Find(string(p.Algorithm))
+	most = row.WorstCase(algorithm.Policy{Limit: p.Limit, Length: p.Window.Microseconds(), Capacity: p.Capacity()})
+	return most, most != algorithm.Unbounded
 }
 
 // Validate reports why the policy cannot be enforced, if so.

@@ -19,6 +19,7 @@ type Plan struct {
 	Command  string
 	Scenario json.RawMessage
 	Warnings []string
+	Phases   []Phase
 	Runs     []*Setup
 }
 
@@ -44,7 +45,7 @@ func (sc *Scenario) Plan() (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{Description: sc.Description}
+	p := &Plan{Description: sc.Description, Phases: sc.phases}
 	for _, run := range runs {
 		setup, err := sc.setup(merge(top, run))
 		if err != nil {

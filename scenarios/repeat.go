@@ -80,6 +80,9 @@ func (sc *Scenario) json(p *Plan) json.RawMessage {
 			put(o, name, list)
 		}
 	}
+	if sc.phases != nil {
+		put(o, "phases", phaseObjects(sc.phases))
+	}
 	sc.putRulesFiles(o, p)
 	return encode(o)
 }

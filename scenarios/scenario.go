@@ -28,6 +28,7 @@ type Scenario struct {
 	builtIn       bool
 	top, flags    layer
 	runs, clients []layer
+	phases        []Phase
 	bodyFile      []byte // one copy for all runs
 }
 

@@ -58,6 +58,8 @@ func (sc *Scenario) readLayer(n typed.Node, place level) (layer, error) {
 			sc.runs, err = sc.readLayers(w, runLevel, result.MaxRuns)
 		case w.Name == "clients" && place == topLevel:
 			sc.clients, err = sc.readLayers(w, groupLevel, maxGroups)
+		case w.Name == "phases" && place == topLevel:
+			sc.phases, err = readPhases(w)
 		case w.Name == "faults" && place != groupLevel:
 			l.faults, err = readFaults(w)
 		case w.Merged && slices.ContainsFunc(written, func(own typed.Field) bool {
@@ -94,10 +96,10 @@ func unknownField(w typed.Field) error {
 	switch w.Name {
 	case "format", "out", "chart", "quiet":
 		return w.Errorf("is not a scenario's to choose; give --%s on the command line", w.Name)
-	case "runs", "clients", "description", "faults":
+	case "runs", "clients", "description", "faults", "phases":
 		return w.Errorf("cannot be set here; move it to the top level")
 	}
-	known := []string{"name", "description", "runs", "clients", "faults"}
+	known := []string{"name", "description", "runs", "clients", "faults", "phases"}
 	for _, f := range fields {
 		if f.Commands&Run != 0 {
 			known = append(known, f.Name)

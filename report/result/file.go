@@ -104,6 +104,11 @@ func (r *Result) check() error {
 			return errors.New("its runs differ in step_s")
 		}
 	}
+	for _, p := range r.Phases {
+		if p.StartS < 0 || p.StopS <= p.StartS || p.StopS > longest {
+			return fmt.Errorf("phase %.100q: its times are out of range", p.Name)
+		}
+	}
 	if r.Tuning == nil {
 		return nil
 	}

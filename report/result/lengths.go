@@ -25,7 +25,7 @@ var listLimits = []struct {
 	{"runs", MaxRuns}, {"curves", MaxRuns}, {"groups", maxGroups},
 	{"series", maxRows}, {"expected", maxRows}, {"points", maxRows},
 	{"limits", maxLimits}, {"limited_by_row", maxRows}, {"busiest_window", maxRows}, {"top", maxOthers},
-	{"warnings", maxNotes}, {"checks", maxNotes},
+	{"warnings", maxNotes}, {"checks", maxNotes}, {"phases", maxOthers},
 	{"faults", maxOthers}, {"most_limited", maxOthers}, {"reasons", maxOthers}, {"error_causes", maxRows},
 }
 

@@ -22,7 +22,9 @@ type Limit struct {
 	Limited int64 `json:"limited"`
 	Keys    Keys  `json:"keys"`
 	// WorstWindow is the most cost served to one key in any span of one window.
-	WorstWindow int64       `json:"worst_window"`
+	WorstWindow int64 `json:"worst_window"`
+	// WorstCase is as a Run's, for this limit by itself.
+	WorstCase   int64       `json:"worst_case,omitempty"`
 	MostLimited []KeyCounts `json:"most_limited,omitempty"`
 	// Busiest and Demand are as a Run's. Only the 16 limits that rejected most have them.
 	Busiest []int64 `json:"busiest_window,omitempty"`

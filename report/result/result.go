@@ -34,7 +34,15 @@ type Result struct {
 	Checks   []Check         `json:"checks,omitempty"`
 	Log      *Log            `json:"log,omitempty"`
 	Tuning   *Tuning         `json:"tuning,omitempty"`
+	Phases   []Phase         `json:"phases,omitempty"`
 	Runs     []Run           `json:"runs"`
+}
+
+// Phase is a stretch of time that the scenario names. Phases are in order, and do not overlap.
+type Phase struct {
+	Name   string  `json:"name"`
+	StartS float64 `json:"start_s"`
+	StopS  float64 `json:"stop_s"`
 }
 
 // Check is one expectation held against one run.

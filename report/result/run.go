@@ -30,6 +30,9 @@ type Run struct {
 
 	Traffic
 	WorstWindow int64 `json:"worst_window"`
+	// WorstCase is the most that any timing could make WorstWindow. It is 0 where
+	// there is no bound, or none is known.
+	WorstCase int64 `json:"worst_case,omitempty"`
 	// PeakServed is the most requests let go in one clock second.
 	PeakServed int64 `json:"peak_served"`
 
@@ -79,6 +82,11 @@ type Policy struct {
 // Window returns WindowS as the whole microseconds that it was.
 func (p Policy) Window() time.Duration {
 	return time.Duration(math.Round(p.WindowS*1e6)) * time.Microsecond
+}
+
+// For returns the policy as the library has it.
+func (p Policy) For(algorithm string) limiters.Policy {
+	return limiters.Policy{Algorithm: limiters.Algorithm(algorithm), Limit: p.Limit, Window: p.Window(), Burst: p.Burst}
 }
 
 // Traits is limiters.Traits, saved so that a result of an algorithm which the

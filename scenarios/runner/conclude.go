@@ -24,6 +24,7 @@ func conclude(res *result.Result, plan *scenarios.Plan) {
 	for i, setup := range plan.Runs {
 		run := &res.Runs[i]
 		describe(run, setup)
+		addWorstCases(run, setup)
 		for _, e := range setup.Expect {
 			res.Checks = append(res.Checks, e.Check(run))
 		}

@@ -30,8 +30,23 @@ func (r *Runner) Experiment(ctx context.Context, plan *scenarios.Plan) (*result.
 	for i, setup := range plan.Runs {
 		describeLoad(&res.Runs[i], setup)
 	}
+	res.Phases = phasesReached(plan.Phases, res.Runs)
 	conclude(res, plan)
 	return res, nil
+}
+
+// phasesReached cuts the phases to a run that was shortened or interrupted.
+func phasesReached(phases []scenarios.Phase, runs []result.Run) (reached []result.Phase) {
+	var end float64
+	for i := range runs {
+		end = max(end, runs[i].DurationS)
+	}
+	for _, p := range phases {
+		if start := p.Start.Seconds(); start < end {
+			reached = append(reached, result.Phase{Name: p.Name, StartS: start, StopS: min(p.Stop.Seconds(), end)})
+		}
+	}
+	return reached
 }
 
 func (r *Runner) runConfig(s *scenarios.Setup) experiment.RunConfig {

@@ -1,0 +1,36 @@
+package algorithm
+
+// Unbounded is the worst case of an algorithm that some timing lets admit any number.
+const Unbounded = 0
+
+// Each function here is the most requests of cost 1 that any timing gets served
+// to one key in a span of one window. Such a span holds Length instants, so its
+// last is Length − 1 after its first.
+
+// tokenBucketWorstCase empties a full bucket, and takes each token as it comes back.
+func tokenBucketWorstCase(p Policy) int64 {
+	later := p.Length - 1
+	if spare := p.Capacity - 1; spare <= (p.Limit-1)/p.Length {
+		// So small a bucket overflows between one instant and the next. Each
+		// instant gives spare tokens, and one more whenever the parts add up.
+		parts := p.Limit - spare*p.Length
+		return p.Capacity + later*spare + later/ceilMulDiv(p.Length, 1, parts)
+	}
+	regained, _ := mulDiv(later, p.Limit, p.Length)
+	return p.Capacity + regained
+}
+
+// leakyBucketWorstCase keeps the queue from running empty, if it is deep enough for that.
+func leakyBucketWorstCase(p Policy) int64 { return min(p.Limit, tokenBucketWorstCase(p)) }
+
+// fixedWindowWorstCase spends the limit on each side of an edge.
+func fixedWindowWorstCase(p Policy) int64 { return 2 * p.Limit }
+
+func slidingLogWorstCase(p Policy) int64 { return p.Limit }
+
+// slidingCounterWorstCase spends the limit at a window's last instant. The span
+// ends two instants before the next window does, when that count weighs next to nothing.
+func slidingCounterWorstCase(p Policy) int64 { return 2*p.Limit - ceilMulDiv(p.Limit, 2, p.Length) }
+
+// slidingAverageWorstCase sends at a window's first instant, when its count weighs nothing.
+func slidingAverageWorstCase(Policy) int64 { return Unbounded }

@@ -1,0 +1,80 @@
+package scenarios
+
+import (
+	"time"
+
+	"ratelimit/report/words"
+	"ratelimit/scenarios/typed"
+)
+
+const (
+	maxPhases    = 16 // their names must fit side by side on a chart
+	longestPhase = 40
+)
+
+// Phase names a stretch of an experiment. It changes nothing that is sent.
+type Phase struct {
+	Name        string
+	Start, Stop time.Duration
+}
+
+func readPhases(w typed.Field) (phases []Phase, err error) {
+	list := w.Value.Items()
+	if len(list) > maxPhases {
+		return nil, w.Errorf("has too many entries; keep it to %d", maxPhases)
+	}
+	var lastStop time.Duration
+	for _, item := range list {
+		p, err := readPhase(item, lastStop)
+		if err != nil {
+			return nil, err
+		}
+		phases, lastStop = append(phases, p), p.Stop
+	}
+	return phases, nil
+}
+
+// readPhase reads a phase, which starts at lastStop unless it says otherwise.
+func readPhase(n typed.Node, lastStop time.Duration) (Phase, error) {
+	p := Phase{Start: lastStop}
+	written, err := n.Fields("a phase")
+	if err != nil {
+		return p, err
+	}
+	for _, w := range written {
+		switch w.Name {
+		case "name":
+			p.Name, err = w.Label(longestPhase)
+		case "start":
+			p.Start, err = readTime(w)
+		case "stop":
+			p.Stop, err = readTime(w)
+		default:
+			err = w.Errorf("unknown field of a phase; %s", words.Advice(w.Name, []string{"name", "start", "stop"}))
+		}
+		if err != nil {
+			return p, err
+		}
+	}
+	switch {
+	case p.Name == "":
+		return p, n.At.Errorf("name", "a phase needs one, to show on the chart")
+	case p.Start < lastStop:
+		return p, n.At.Errorf("start", "is before the last phase's stop, %s; list phases in order, without overlap",
+			words.DurationFlag(lastStop))
+	case p.Stop <= p.Start:
+		return p, n.At.Errorf("stop", "a phase must stop after it starts; give it a later stop")
+	}
+	return p, nil
+}
+
+func phaseObjects(phases []Phase) (list []object) {
+	for _, p := range phases {
+		o := object{}
+		put(o, "name", p.Name)
+		put(o, "start", words.DurationFlag(p.Start))
+		put(o, "stop", words.DurationFlag(p.Stop))
+		list = append(list, o)
+	}
+	return list
+}
