@@ -15,6 +15,12 @@ import (
 	"ratelimit/scenarios/runner"
 )
 
+func sourceOf(text string) []accesslog.Source {
+	return []accesslog.Source{{
+		Name: "log", Open: func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(text)), nil },
+	}}
+}
+
 // BenchmarkReplay reads and replays an hour's log, under one policy and under 100 rules of two limits.
 func BenchmarkReplay(b *testing.B) {
 	const requests = 500_000
@@ -34,12 +40,11 @@ func BenchmarkReplay(b *testing.B) {
 			fmt.Fprintf(&text, "10.0.%d.%d - - [%s] \"GET /api/v%d/items/%d HTTP/1.1\" 200 512 \"-\" \"curl/8\"\n",
 				client/256, client%256, at.Format("02/Jan/2006:15:04:05 -0700"), random.IntN(100), random.IntN(1000))
 		}
-		open := func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(text.String())), nil }
 		for _, flag := range [][2]string{{"algo", "token-bucket"}, {"rules", path}} {
 			b.Run(fmt.Sprintf("clients=%d/%s", clients, flag[0]), func(b *testing.B) {
 				plan := planOf(b, scenarios.New(scenarios.Replay), flag[0]+"="+flag[1])
 				for b.Loop() {
-					log, err := runner.ReadLogs(b.Context(), plan, []accesslog.Source{{Open: open}})
+					log, err := runner.ReadLogs(b.Context(), plan, sourceOf(text.String()))
 					if err == nil {
 						_, err = new(runner.Runner).Replay(b.Context(), plan, log, nil)
 					}

@@ -2,16 +2,13 @@ package runner_test
 
 import (
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"reflect"
-	"strings"
 	"testing"
 
-	"ratelimit/loadgen/accesslog"
 	"ratelimit/report/result"
 	"ratelimit/scenarios"
 	"ratelimit/scenarios/runner"
@@ -25,8 +22,7 @@ func loggedUnderRules(t *testing.T, command scenarios.Command, csv, rules, flags
 		t.Fatal(err)
 	}
 	plan := planOf(t, scenarios.New(command), "rules="+path+flags)
-	open := func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(csv)), nil }
-	log, err := runner.ReadLogs(t.Context(), plan, []accesslog.Source{{Name: "log", Open: open}})
+	log, err := runner.ReadLogs(t.Context(), plan, sourceOf(csv))
 	if err != nil {
 		t.Fatal(err)
 	}
