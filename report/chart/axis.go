@@ -10,11 +10,11 @@ import (
 	"ratelimit/report/words"
 )
 
-// axis runs from 0 to max, with round ticks.
+// axis runs from min to max, with round ticks.
 type axis struct {
-	max   float64
-	ticks plot.ConstantTicks
-	label string
+	min, max float64
+	ticks    plot.ConstantTicks
+	label    string
 	// broken, if not 0, is the value above which the scale is logarithmic.
 	broken float64
 	// root spreads out the small values.
@@ -24,13 +24,13 @@ type axis struct {
 // belowBreak is the share of a broken axis that keeps the fine scale.
 const belowBreak = 0.7
 
-// Normalize implements plot.Normalizer.
-func (a axis) Normalize(_, _, x float64) float64 {
+// place returns how far along the axis a value is, from 0 to 1.
+func (a axis) place(x float64) float64 {
 	switch {
 	case a.root:
 		return math.Sqrt(max(0, x) / a.max)
 	case a.broken == 0:
-		return x / a.max
+		return (x - a.min) / (a.max - a.min)
 	case x <= a.broken:
 		return belowBreak * x / a.broken
 	}
@@ -90,8 +90,9 @@ func rateAxis(successes, all float64, steps int) axis {
 	return a
 }
 
-// timeAxis covers some seconds: since the run's start, or on a log's own dates.
-func timeAxis(seconds float64, steps int, log *result.Log) axis {
+// timeAxis runs between two times in seconds: since the run's start, or on a log's own dates.
+func timeAxis(from, to float64, steps int, log *result.Log) axis {
+	seconds := to - from
 	const minute, hour, day = 60, 3600, 86400
 	step := day * roundStep(seconds/day/float64(steps))
 	for _, round := range result.RoundSteps() {
@@ -100,7 +101,7 @@ func timeAxis(seconds float64, steps int, log *result.Log) axis {
 			break
 		}
 	}
-	a := axis{max: seconds}
+	a := axis{min: from, max: to}
 	if log == nil {
 		unit, name := 1.0, "seconds"
 		switch {
@@ -112,13 +113,13 @@ func timeAxis(seconds float64, steps int, log *result.Log) axis {
 			unit, name = minute, "minutes"
 		}
 		a.label = "time (" + name + ")"
-		for t := 0.0; t <= seconds; t += step {
-			a.ticks = append(a.ticks, plot.Tick{Value: t, Label: words.Number(t / unit)})
+		for t := math.Ceil(from/step) * step; t <= to; t += step {
+			a.ticks = append(a.ticks, plot.Tick{Value: t, Label: words.Count(int64(t / unit))})
 		}
 		return a
 	}
 
-	layout, start := time.TimeOnly, log.Start.Unix()
+	layout, start := time.TimeOnly, log.Start.Unix()+int64(from)
 	switch {
 	case seconds > 300*day:
 		layout = "Jan 2006"
@@ -131,7 +132,8 @@ func timeAxis(seconds float64, steps int, log *result.Log) axis {
 	}
 	a.label = "time (UTC)"
 	for t := (int64(step) - start%int64(step)) % int64(step); float64(t) <= seconds; t += int64(step) {
-		a.ticks = append(a.ticks, plot.Tick{Value: float64(t), Label: time.Unix(start+t, 0).UTC().Format(layout)})
+		label := time.Unix(start+t, 0).UTC().Format(layout)
+		a.ticks = append(a.ticks, plot.Tick{Value: from + float64(t), Label: label})
 	}
 	return a
 }

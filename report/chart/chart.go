@@ -29,16 +29,18 @@ type Chart struct {
 	Run string
 
 	subtitle string
-	warning  string
-	body     body
-	theme    Theme
+	notices  []notice
+	// names is the users' own text that it may show.
+	names []string
+	body  body
+	theme Theme
 }
 
 // body is what a chart has below its heading.
 type body interface {
 	legend() []legendEntry
 	height() vg.Length
-	draw(draw.Canvas)
+	draw(draw.Canvas, *spotList)
 }
 
 // All returns a result's main chart, and then one for each run if it has several.
@@ -46,32 +48,71 @@ func All(r *result.Result) []Chart {
 	if len(r.Runs) == 0 {
 		return nil
 	}
-	common, own := heading.Setting(r, r.Runs)
-	main := Chart{Title: heading.ResultTitle(r), subtitle: common, warning: warningOf(r.Runs)}
+	main, palette := headed(r, r.Runs, heading.Headline(r), heading.ResultTitle(r)), newLimitPalette(r)
 	switch {
 	case r.Tuning != nil && len(r.Tuning.Limits) > 0:
 		main.body = newLimitCurves(r)
-		return []Chart{main}
 	case r.Tuning != nil:
 		main.body = newCurves(r)
-		return []Chart{main}
-	case len(r.Runs) == 1:
-		main.body = newGrid(r, runPanels(r, &r.Runs[0]))
-		return []Chart{main}
+	default:
+		main.body = newTraffic(r, r.Runs, palette)
 	}
-	var panels []*panel
 	charts := []Chart{main}
-	for i := range r.Runs {
-		run := &r.Runs[i]
-		p := newPanel(r, run)
-		p.name, p.note = heading.TitleWithin(r, run), noteOf(run, own[i])
-		panels = append(panels, p)
-		subtitle, _ := heading.Setting(r, r.Runs[i:i+1])
-		charts = append(charts, Chart{Title: heading.Title(run), Run: run.Name, subtitle: subtitle,
-			warning: warningOf(r.Runs[i : i+1]), body: newGrid(r, runPanels(r, run))})
+	if r.Tuning != nil || len(r.Runs) == 1 {
+		return charts
 	}
-	charts[0].body = newGrid(r, panels)
+	for i := range r.Runs {
+		run, alone := &r.Runs[i], r.Runs[i:i+1]
+		c := headed(r, alone, heading.RunHeadline(r, run), heading.Title(run))
+		c.Run, c.body = run.Name, newTraffic(r, alone, palette)
+		charts = append(charts, c)
+	}
 	return charts
+}
+
+// headed returns a chart of some runs, as yet without a body. A finding takes the title from the name.
+func headed(r *result.Result, runs []result.Run, finding, name string) Chart {
+	setting, _ := heading.Setting(r, runs)
+	c := Chart{Title: name, subtitle: setting, notices: verdicts(runs), names: namesIn(r, runs)}
+	if finding != "" {
+		c.Title, c.subtitle = finding, join(" · ", name, setting)
+	}
+	if warning := warningOf(runs); warning != "" {
+		c.notices = append(c.notices, notice{"Warning: " + warning + ".", excessColor})
+	}
+	return c
+}
+
+func newTraffic(r *result.Result, runs []result.Run, palette limitPalette) body {
+	if r.Log == nil {
+		return newGrid(r, runs, palette)
+	}
+	return replay{newRankings(r.Log, runs), newGrid(r, runs, palette)}
+}
+
+// verdicts gives each verified run's verdict, and the first reason for it.
+func verdicts(runs []result.Run) (notices []notice) {
+	for i := range runs {
+		v := runs[i].Verification
+		if v == nil {
+			continue
+		}
+		n := notice{"Verify: " + v.Verdict, ink}
+		if len(runs) > 1 {
+			n.text += " for " + runs[i].Name
+		}
+		if len(v.Reasons) > 0 {
+			n.text += " · " + v.Reasons[0]
+		}
+		switch v.Verdict {
+		case result.Pass:
+			n.color = passColor
+		case result.Mismatch:
+			n.color = excessColor
+		}
+		notices = append(notices, n)
+	}
+	return notices
 }
 
 // warningOf says which of a chart's runs mostly failed, since a chart is often
@@ -92,28 +133,35 @@ func warningOf(runs []result.Run) string {
 	return "Most requests failed in " + words.List(failed)
 }
 
+func (c Chart) masthead() masthead {
+	return newMasthead(c.Title, c.subtitle, c.notices, c.body.legend())
+}
+
+func (c Chart) height(head masthead) vg.Length { return head.height() + c.body.height() + margin/2 }
+
+func (c Chart) paint(surface vg.CanvasSizer, head masthead, spots *spotList) {
+	canvas := draw.New(themed{surface, c.theme})
+	head.draw(canvas)
+	c.body.draw(draw.Crop(canvas, margin, -margin, margin/2, -head.height()), spots)
+}
+
 // Write draws the chart as "png" or "svg".
 func (c Chart) Write(w io.Writer, format string) error {
 	if c.body == nil {
 		return errors.New("the chart is empty; get one from All")
 	}
-	head := newMasthead(c.Title, c.subtitle, c.warning, c.body.legend())
-	height := head.height() + c.body.height() + margin/2
-	paint := func(surface vg.CanvasSizer) {
-		canvas := draw.New(surface)
-		head.draw(canvas)
-		c.body.draw(draw.Crop(canvas, margin, -margin, margin/2, -head.height()))
-	}
+	head := c.masthead()
+	height, background := c.height(head), paper.in(c.theme)
 	switch format {
 	case "png":
 		// Two pixels a point stay sharp on dense screens at 800 wide.
-		surface := vgimg.NewWith(vgimg.UseWH(width, height), vgimg.UseDPI(144))
-		paint(surface)
+		surface := vgimg.NewWith(vgimg.UseWH(width, height), vgimg.UseDPI(144), vgimg.UseBackgroundColor(background))
+		c.paint(surface, head, nil)
 		return (&png.Encoder{CompressionLevel: png.BestSpeed}).Encode(w, surface.Image())
 	case "svg":
 		surface := vgsvg.New(width, height)
-		fill(draw.New(surface), white, box(0, 0, width, height))
-		paint(surface)
+		fill(draw.New(surface), background, box(0, 0, width, height))
+		c.paint(surface, head, nil)
 		var svg bytes.Buffer
 		if _, err := surface.WriteTo(&svg); err != nil {
 			return err

@@ -1,8 +1,8 @@
 package chart
 
 import (
-	"image/color"
 	"math"
+	"slices"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/vg"
@@ -16,46 +16,46 @@ import (
 type curves struct {
 	tuning *result.Tuning
 	lines  []result.Curve
+	// algorithms has each line's.
+	algorithms []string
 	// limitLabel and shareLabel name the axes.
 	limitLabel, shareLabel string
 	ticks                  int
 }
 
 func newCurves(r *result.Result) curves {
+	var algorithms []string
+	for i := range r.Runs {
+		algorithms = append(algorithms, r.Runs[i].Algorithm)
+	}
 	return curves{
-		tuning: r.Tuning, lines: r.Tuning.Curves, ticks: 8,
-		limitLabel: "limit per " + words.Seconds(r.Runs[0].Policy.WindowS),
+		tuning: r.Tuning, lines: r.Tuning.Curves, algorithms: algorithms, ticks: 8,
+		limitLabel: limitLabel(unitOf(r.Log, nil), words.Seconds(r.Runs[0].Policy.WindowS)),
 		shareLabel: r.Tuning.Of + " limited (square-root scale)",
 	}
 }
 
-// curveStyle tells runs apart by colour, dash and mark at once. The two buckets
-// always coincide, so the second is drawn thinner over the first.
-func curveStyle(i int) (draw.LineStyle, draw.GlyphStyle) {
-	styles := []struct {
-		color  color.RGBA
-		width  vg.Length
-		dashes []vg.Length
-		shape  draw.GlyphDrawer
-		radius vg.Length
-	}{
-		{color.RGBA{0x56, 0xb4, 0xe9, 0xff}, 4.5, nil, draw.CircleGlyph{}, 7},
-		{color.RGBA{0x1b, 0x1f, 0x60, 0xff}, 1.5, []vg.Length{3, 2}, draw.CircleGlyph{}, 3.5},
-		{color.RGBA{0xd5, 0x5e, 0x00, 0xff}, 2, nil, draw.BoxGlyph{}, 5},
-		{color.RGBA{0x00, 0x82, 0x5f, 0xff}, 2, []vg.Length{8, 3}, draw.PyramidGlyph{}, 6},
-		{color.RGBA{0xb5, 0x57, 0x8f, 0xff}, 2, []vg.Length{8, 2, 2, 2}, draw.CircleGlyph{}, 4.5},
-		{faint, 2, []vg.Length{2, 3}, draw.CrossGlyph{}, 5},
+func limitLabel(unit, window string) string { return "limit, in " + unit + " per " + window }
+
+// style tells runs apart by dash and mark as well as by their algorithm's colour.
+// A line that a later one follows exactly, as the two buckets do, is drawn wide enough to show around it.
+func (t curves) style(i int) (draw.LineStyle, draw.GlyphStyle) {
+	dashes := [][]vg.Length{nil, {3, 2}, {10, 2}, {6, 3}, {7, 2, 2, 2}, {1.5, 3}}
+	shapes := []draw.GlyphDrawer{draw.CircleGlyph{}, draw.BoxGlyph{}, draw.PyramidGlyph{}}
+	color := algorithmColor(t.algorithms[i])
+	line := draw.LineStyle{Color: color, Width: 2, Dashes: dashes[i%len(dashes)]}
+	glyph := draw.GlyphStyle{Color: color, Shape: shapes[i%len(shapes)], Radius: 4.5}
+	if slices.ContainsFunc(t.lines[i+1:], func(c result.Curve) bool { return slices.Equal(c.Points, t.lines[i].Points) }) {
+		line.Width, glyph.Radius = 5, 8
 	}
-	s := styles[i%len(styles)]
-	return draw.LineStyle{Color: s.color, Width: s.width, Dashes: s.dashes},
-		draw.GlyphStyle{Color: s.color, Shape: s.shape, Radius: s.radius}
+	return line, glyph
 }
 
 func (t curves) height() vg.Length { return 380 }
 
 func (t curves) legend() (entries []legendEntry) {
 	for i, curve := range t.lines {
-		line, glyph := curveStyle(i)
+		line, glyph := t.style(i)
 		entries = append(entries, legendEntry{label: curve.Run + ": " + words.Count(curve.Limit), line: line, glyph: glyph})
 	}
 	return append(entries, legendEntry{label: "target, " + words.Number(t.tuning.MaxPct) + "%", line: limitLine})
@@ -73,33 +73,38 @@ func (t curves) axes() (x, y axis) {
 	y.label = t.shareLabel
 	last := math.Inf(-1)
 	for _, pct := range []float64{0, 0.001, 0.01, 0.1, 0.5, 1, 2, 5, 10, 25, 50, 75, 100} {
-		if place := y.Normalize(0, 0, pct); place <= 1 && place-last > 0.08 {
+		if place := y.place(pct); place <= 1 && place-last > 0.08 {
 			y.ticks, last = append(y.ticks, plot.Tick{Value: pct, Label: words.Number(pct) + "%"}), place
 		}
 	}
 	return x, y
 }
 
-func (t curves) draw(c draw.Canvas) {
-	xAxis, yAxis := t.axes()
-	axes := newPlot(xAxis, yAxis)
-	axes.Add(plotter(func(c draw.Canvas, x, y func(float64) vg.Length) {
-		for _, tick := range yAxis.ticks {
-			c.StrokeLine2(gridLine, c.Min.X, y(tick.Value), c.Max.X, y(tick.Value))
+func (t curves) draw(c draw.Canvas, spots *spotList) {
+	f := frame{Canvas: draw.Crop(c, gutter, -8, labelHeight+tickHeight, -8)}
+	f.xAxis, f.yAxis = t.axes()
+	f.drawScale(f.yAxis.label)
+	f.drawBase()
+	f.drawTicks()
+	centred(c, labelFace, f.Min.X, f.Max.X, c.Min.Y, f.xAxis.label)
+	f.level(limitLine, t.tuning.MaxPct)
+	at := func(limit int64, pct float64) vg.Point { return vg.Point{X: f.x(float64(limit)), Y: f.y(pct)} }
+	for i, curve := range t.lines {
+		var points []vg.Point
+		for _, p := range curve.Points {
+			point := at(p.Limit, p.LimitedPct)
+			points = append(points, point)
+			const reach = 5 // enough to point at
+			spots.add(point.X-reach, point.Y-reach, point.X+reach, point.Y+reach, func() string {
+				return curve.Run + ", limit " + words.Count(p.Limit) + ": " + words.Percent(p.LimitedPct) + " of " +
+					t.tuning.Of + " limited"
+			})
 		}
-		c.StrokeLine2(limitLine, c.Min.X, y(t.tuning.MaxPct), c.Max.X, y(t.tuning.MaxPct))
-		for i, curve := range t.lines {
-			line, glyph := curveStyle(i)
-			var points []vg.Point
-			var chosen vg.Point
-			for _, p := range curve.Points {
-				if points = append(points, vg.Point{X: x(float64(p.Limit)), Y: y(p.LimitedPct)}); p.Limit == curve.Limit {
-					chosen = points[len(points)-1]
-				}
-			}
-			c.StrokeLines(line, points)
-			c.DrawGlyphNoClip(glyph, chosen)
-		}
-	}))
-	axes.Draw(draw.Crop(labelAxes(c, xAxis.label, yAxis.label), 0, 0, 0, -8))
+		line, _ := t.style(i)
+		f.StrokeLines(line, points)
+	}
+	for i, curve := range t.lines {
+		_, glyph := t.style(i)
+		f.DrawGlyphNoClip(glyph, at(curve.Limit, curve.LimitedPct()))
+	}
 }

@@ -1,127 +1,176 @@
 package chart
 
 import (
-	"math"
 	"slices"
 
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
+	"ratelimit/report/internal/heading"
 	"ratelimit/report/result"
 	"ratelimit/report/words"
 )
 
-// grid is panels on shared axes.
+// grid is a panel for each of some runs, on shared axes.
 type grid struct {
-	panels      []*panel
-	columns     int
-	panelHeight vg.Length
-	hasNotes    bool
-	x, y        axis
-	per         string // the bars' unit, after a number
+	panels   []*panel
+	columns  int
+	hasNotes bool
+	time     timeline
+	x        axis
+	phases   phases
+	// topShare is the highest that any window lane must reach, as a share of its limit.
+	topShare float64
+
+	barsHeight, groupHeight, windowHeight vg.Length
 }
 
-func newGrid(r *result.Result, panels []*panel) *grid {
-	g := &grid{panels: panels, per: "/s", columns: 1, panelHeight: 150}
+// mostGroupLanes is as many as a comparison can hold and still be taken in.
+const mostGroupLanes = 12
+
+func newGrid(r *result.Result, runs []result.Run, palette limitPalette) *grid {
+	g := &grid{columns: 1, topShare: 1, barsHeight: 76, groupHeight: 64, windowHeight: 72}
 	// Enough bars to show the shape, each wide enough to see.
 	mostBars, xSteps, ySteps := 240, 10, 3
-	switch n := len(panels); {
-	case n == 1:
-		g.panelHeight, ySteps = 340, 6
+	switch n := len(runs); {
+	case n == 1 && r.Log == nil && !groupsOverlap(&runs[0]):
+		g.barsHeight, g.windowHeight, ySteps = 220, 130, 5
 	case n <= 3:
-		g.panelHeight, ySteps = 200, 4
+		g.barsHeight, g.windowHeight, ySteps = 120, 90, 4
 	case n > 6:
 		g.columns, mostBars, xSteps = 2, 120, 5
 	}
-	if g.hasNotes = slices.ContainsFunc(panels, func(p *panel) bool { return p.note != "" }); g.hasNotes {
-		g.panelHeight += noteHeight
-	}
+	g.time = newTimeline(r, runs, mostBars)
+	g.x = timeAxis(g.time.from(), g.time.to(), xSteps, r.Log)
+	g.phases = newPhases(r.Phases, g.time)
 
-	rows, step := 0, r.Runs[0].StepS
-	for _, p := range panels {
-		rows = max(rows, len(p.series))
-	}
-	merge := result.MergeFactor(rows, step, mostBars)
-	bar := float64(int64(merge) * step)
-	// A log's traffic is counted per bar, since per second it is often a fraction.
-	per, unit := 1.0, "requests per second"
-	if r.Log != nil && bar > 1 {
-		per, unit, g.per = bar, "requests per "+words.Seconds(bar), " per "+words.Seconds(bar)
-	} else if bar > 1 {
-		unit += " (mean of each " + words.Seconds(bar) + ")"
-	}
-
-	var successes, all float64
-	for _, p := range panels {
-		p.measure(merge, per, r.Log != nil)
-		for _, b := range p.bars {
-			successes, all = max(successes, b.ok, b.served, b.expected), max(all, b.ok+b.limited+b.errors)
+	_, own := heading.Setting(r, runs)
+	for i := range runs {
+		run := &runs[i]
+		p := &panel{run: run, window: newWindowLane(run, g.time, palette), edges: g.time.edges(run, mostBars/8)}
+		if len(runs) > 1 {
+			p.name, p.note = heading.TitleWithin(r, run), own[i]
 		}
-	}
-	for _, p := range panels {
-		// A limit far above the traffic would flatten the bars, and tell nothing.
-		if p.limit *= per; p.limit > 3*max(all, successes) {
-			p.limit = 0
+		g.addLanes(p, len(runs), palette)
+		if p.window != nil {
+			g.topShare = max(g.topShare, p.window.peakShare())
 		}
+		g.hasNotes = g.hasNotes || p.note != ""
+		g.panels = append(g.panels, p)
 	}
-	for _, p := range panels {
-		successes = max(successes, p.limit)
+	if !slices.ContainsFunc(g.panels, func(p *panel) bool { return p.window != nil }) {
+		g.barsHeight += g.windowHeight / 2
 	}
-	if all == 0 {
-		all = 1
-	}
-	g.x, g.y = timeAxis(float64(int64(rows)*step), xSteps, r.Log), rateAxis(successes, all, ySteps)
-	g.y.label = unit
-	for _, p := range panels {
-		p.placeEdges(g.x.max, mostBars/8, r.Log)
-	}
+	g.shareScales(ySteps)
 	return g
 }
 
-func (g *grid) rows() int { return int(math.Ceil(float64(len(g.panels)) / float64(g.columns))) }
-
-func (g *grid) height() vg.Length { return g.panelHeight*vg.Length(g.rows()) + axesRoom }
-
-func (g *grid) legend() []legendEntry {
-	entries := []legendEntry{{label: "success", color: okColor}, {label: "rejected (429)", color: limitedColor}}
-	if g.panels[0].run.URL != "" {
-		entries[1].label = "rejected" // a real server may do so with any status
-	}
-	add := func(e legendEntry, shown func(*panel) bool) {
-		if slices.ContainsFunc(g.panels, shown) {
-			entries = append(entries, e)
+// addLanes draws a run's groups apart where there is room, and the whole run where they do not say all.
+func (g *grid) addLanes(p *panel, runs int, palette limitPalette) {
+	whole, groups := newRunLane(p.run, g.time, palette), p.run.Groups
+	overlap := groupsOverlap(p.run)
+	apart := len(groups) > 1 && (overlap || g.phases == nil) && runs == 1
+	if runs > 1 && overlap {
+		if apart = g.columns == 1 && runs*len(groups) <= mostGroupLanes; !apart {
+			p.note = join(" · ", p.note, groupShares(p.run))
 		}
+	} else if runs > 1 && len(groups) > 1 && g.phases == nil {
+		p.note = join(" · ", p.note, groupShares(p.run))
 	}
-	hasFault := func(kind string) func(*panel) bool {
-		return func(p *panel) bool {
-			return slices.ContainsFunc(p.run.Faults, func(f result.Fault) bool { return f.Kind == kind })
-		}
+	if !apart || runs == 1 || whole.queues || whole.expected || p.run.HasSeveralLimits() {
+		p.lanes = append(p.lanes, whole)
 	}
-	first, limit := g.panels[0], "sustained limit"
-	if first.limit > 0 && !slices.ContainsFunc(g.panels, func(p *panel) bool { return p.limit != 0 && p.limit != first.limit }) {
-		limit += ", " + words.Number(first.limit) + g.per
+	if !apart {
+		return
 	}
-	if slices.ContainsFunc(g.panels, func(p *panel) bool { return p.limitKeys > 1 }) {
-		limit += " (all keys)"
+	if runs == 1 {
+		p.name = "all clients"
 	}
-	add(legendEntry{label: "error", color: errorColor}, func(p *panel) bool { return p.totals.Errors > 0 })
-	add(legendEntry{label: limit, line: limitLine}, func(p *panel) bool { return p.limit > 0 })
-	add(legendEntry{label: "served", line: servedLine}, func(p *panel) bool { return p.queues })
-	add(legendEntry{label: "expected successes", line: expectedLine}, func(p *panel) bool { return p.expected != nil })
-	add(legendEntry{label: "window edge", line: edgeLine, upright: true}, func(p *panel) bool { return p.edges != nil })
-	add(legendEntry{label: "store cut off", color: faultColor}, hasFault(result.Outage))
-	add(legendEntry{label: "counters lost", line: lossLine, upright: true}, hasFault(result.LoseCounters))
-	return entries
+	for i := range groups {
+		p.lanes = append(p.lanes, newGroupLane(p.run, &groups[i], g.time, palette))
+	}
 }
 
-func (g *grid) draw(c draw.Canvas) {
-	label := g.y.label
-	if g.y.broken > 0 {
-		label += ", log scale above the break"
+// shareScales gives each group one scale in every run. On the flood's scale, those that it harms would vanish.
+func (g *grid) shareScales(steps int) {
+	var whole []*barLane
+	byGroup := map[string][]*barLane{}
+	for _, l := range g.lanes() {
+		if l.group == nil {
+			whole = append(whole, l)
+		} else {
+			byGroup[l.group.Name] = append(byGroup[l.group.Name], l)
+		}
 	}
-	c = labelAxes(c, g.x.label, label)
-	tiles := draw.Tiles{Rows: g.rows(), Cols: g.columns, PadX: 16}
-	for i, p := range g.panels {
-		p.draw(tiles.At(c, i%g.columns, i/g.columns), g)
+	shareScale(whole, steps)
+	for _, lanes := range byGroup {
+		shareScale(lanes, 3)
+	}
+}
+
+func (g *grid) lanes() (lanes []*barLane) {
+	for _, p := range g.panels {
+		lanes = append(lanes, p.lanes...)
+	}
+	return lanes
+}
+
+func (g *grid) laneHeight(l *barLane) vg.Length {
+	if l.group != nil {
+		return g.groupHeight
+	}
+	return g.barsHeight
+}
+
+func (g *grid) rowHeight(row []*panel) (height vg.Length) {
+	for _, p := range row {
+		height = max(height, p.height(g))
+	}
+	return height
+}
+
+func (g *grid) height() vg.Length {
+	height := g.phases.height() + labelHeight
+	for row := range slices.Chunk(g.panels, g.columns) {
+		height += g.rowHeight(row)
+	}
+	return height
+}
+
+// timeLabel names the time axis, and says how the picture departs from the plain rows.
+func (g *grid) timeLabel() string {
+	label := g.x.label
+	if g.time.trimmed {
+		label += ", idle ends trimmed"
+	}
+	if bar := g.time.barSeconds(); bar > 1 && g.time.log == nil {
+		label += " · a bar is the mean of " + words.Seconds(bar)
+	}
+	if slices.ContainsFunc(g.lanes(), func(l *barLane) bool { return l.y.broken > 0 }) {
+		label += " · log scale above the break"
+	}
+	return label
+}
+
+func (g *grid) draw(c draw.Canvas, spots *spotList) {
+	centred(c, labelFace, c.Min.X+gutter, c.Max.X, c.Min.Y, g.timeLabel())
+	const gap = 16
+	wide := (c.Size().X + gap) / vg.Length(g.columns)
+	column := func(i int, bottom, top vg.Length) draw.Canvas {
+		left := c.Min.X + wide*vg.Length(i)
+		return part(c, left, bottom, left+wide-gap, top)
+	}
+	top := c.Max.Y - g.phases.height()
+	for i := range g.columns {
+		ruler := column(i, top, c.Max.Y)
+		ruler.Min.X += gutter
+		g.phases.draw(frame{Canvas: ruler, xAxis: g.x})
+	}
+	for row := range slices.Chunk(g.panels, g.columns) {
+		bottom := top - g.rowHeight(row)
+		for i, p := range row {
+			p.draw(column(i, bottom, top), g, spots)
+		}
+		top = bottom
 	}
 }

@@ -25,11 +25,12 @@ func newLimitCurves(r *result.Result) limitCurves {
 	shown := r.Tuning.Limits[:min(mostLimitCurves, len(r.Tuning.Limits))]
 	body := limitCurves{left: len(r.Tuning.Limits) - len(shown)}
 	for i, curve := range shown {
-		window := words.Seconds(r.Runs[0].LimitNamed(curve.Run).Policy.WindowS)
+		limit := r.Runs[0].LimitNamed(curve.Run)
+		window := words.Seconds(limit.Policy.WindowS)
 		body.names = append(body.names, curve.Run+": "+words.Count(curve.Limit)+" per "+window)
 		body.panels = append(body.panels, curves{
-			tuning: r.Tuning, lines: shown[i : i+1], ticks: 4,
-			limitLabel: "limit per " + window, shareLabel: r.Tuning.Of + " limited",
+			tuning: r.Tuning, lines: shown[i : i+1], algorithms: []string{limit.Algorithm}, ticks: 4,
+			limitLabel: limitLabel(unitOf(r.Log, limit), window), shareLabel: r.Tuning.Of + " limited (square-root scale)",
 		})
 	}
 	return body
@@ -41,16 +42,21 @@ func (l limitCurves) height() vg.Length {
 	return limitCurveHeight * vg.Length((len(l.panels)+l.columns()-1)/l.columns())
 }
 
-func (l limitCurves) legend() []legendEntry {
-	entries := l.panels[0].legend()
-	entries[0].label = "each limit by itself, on a square-root scale"
+func (l limitCurves) legend() (entries []legendEntry) {
+	var target legendEntry
+	for _, panel := range l.panels {
+		own := panel.legend()
+		own[0].label = panel.algorithms[0] + ", each limit by itself"
+		entries, target = append(entries, own[0]), own[1]
+	}
+	entries = append(entries, target)
 	if l.left > 0 {
-		entries[0].label = "each by itself; " + words.Count(l.left) + " more are in the table"
+		entries = append(entries, legendEntry{label: words.Count(l.left) + " more are in the table", color: paper})
 	}
 	return entries
 }
 
-func (l limitCurves) draw(c draw.Canvas) {
+func (l limitCurves) draw(c draw.Canvas, spots *spotList) {
 	const gap, nameHeight = 24, 30
 	wide := (c.Size().X + gap) / vg.Length(l.columns())
 	nameFace := bold(14)
@@ -58,8 +64,6 @@ func (l limitCurves) draw(c draw.Canvas) {
 		left := c.Min.X + wide*vg.Length(i%l.columns())
 		top := c.Max.Y - limitCurveHeight*vg.Length(i/l.columns())
 		c.FillText(nameFace, vg.Point{X: left, Y: top - nameHeight + 6}, fit(nameFace, l.names[i], wide-gap))
-		panel.draw(draw.Canvas{Canvas: c.Canvas, Rectangle: vg.Rectangle{
-			Min: vg.Point{X: left, Y: top - limitCurveHeight}, Max: vg.Point{X: left + wide - gap, Y: top - nameHeight},
-		}})
+		panel.draw(part(c, left, top-limitCurveHeight, left+wide-gap, top-nameHeight), spots)
 	}
 }

@@ -1,8 +1,6 @@
 package chart
 
 import (
-	"image/color"
-	"math"
 	"slices"
 	"strings"
 
@@ -15,141 +13,131 @@ import (
 )
 
 const (
-	captionHeight vg.Length = 28
-	noteHeight    vg.Length = 15
+	captionHeight      vg.Length = 28
+	groupCaptionHeight vg.Length = 22
+	noteHeight         vg.Length = 15
+	laneGap            vg.Length = 8
 )
 
-// panel is the stacked bars of one run, or of one of its client groups.
+// panel is one run: lanes on one time axis, under a caption.
 type panel struct {
 	name, note string
 	run        *result.Run
-	totals     result.Counts
-	series     []result.Row
-	expected   []int64
-	queues     bool
-	// limit is the sustained rate of limitKeys keys together, or 0 for no line.
-	limit     float64
-	limitKeys int64
-
-	bars  []bar
-	edges []float64
+	// lanes has the whole run's bars, those of its client groups, or both.
+	lanes []*barLane
+	// window may be nil.
+	window *windowLane
+	edges  []float64
 }
 
-// bar is the rates between two times, in seconds.
-type bar struct {
-	from, to, sendingTo                   float64
-	ok, limited, errors, served, expected float64
-}
-
-func newPanel(r *result.Result, run *result.Run) *panel {
-	p := &panel{run: run, totals: run.Totals, series: run.Series, queues: run.Queues(), limitKeys: max(1, run.Keys.Total)}
-	if run.SharedKey {
-		p.limitKeys = 1
-	}
-	// A log's clients come and go, and its costs are not requests, so no one line is its limit.
-	if r.Log == nil || (p.limitKeys == 1 && r.Log.CostField == "") {
-		p.limit = float64(run.Policy.Limit) / run.Policy.WindowS * float64(p.limitKeys)
-	}
-	if len(run.Limits) == 1 {
-		l := run.Limits[0]
-		p.limitKeys = max(1, l.Keys.Total)
-		p.limit = min(p.limit, float64(l.Policy.Limit)/l.Policy.WindowS*float64(p.limitKeys))
-		if l.Cost != "" || l.Matched != run.Totals.Sent { // the bars are not what it counts
-			p.limit = 0
+// groupsOverlap reports whether any two of a run's client groups sent at once. If not, time tells them apart.
+func groupsOverlap(run *result.Run) bool {
+	for _, g := range run.Groups {
+		for i, row := range g.Series[:min(len(g.Series), len(run.Series))] {
+			if row.Sent > 0 && row.Sent < run.Series[i].Sent {
+				return true
+			}
 		}
 	}
-	if v := run.Verification; v != nil && len(v.Expected) == len(run.Series) {
-		p.expected = v.Expected
-	}
-	return p
+	return false
 }
 
-// runPanels is one run's panel, and one for each of its client groups.
-func runPanels(r *result.Result, run *result.Run) []*panel {
-	panels := []*panel{newPanel(r, run)}
-	for _, g := range run.Groups {
-		panels[0].name = "all clients"
-		panels = append(panels, &panel{name: g.Name, note: g.Load, run: run, totals: g.Totals, series: g.Series})
-	}
-	return panels
-}
-
-// noteOf adds to what sets a run apart how its groups fared.
-func noteOf(run *result.Run, own string) string {
+// groupShares says how a run's groups fared, where there is no room to draw them.
+func groupShares(run *result.Run) string {
 	var parts []string
 	for _, g := range run.Groups {
 		parts = append(parts, g.Name+" "+words.Percent(g.Totals.LimitedPct()))
 	}
-	if parts == nil {
-		return own
-	}
-	return strings.TrimPrefix(own+" · rejected: "+strings.Join(parts, ", "), " · ")
+	return "rejected: " + strings.Join(parts, ", ")
 }
 
-// measure merges rows into bars, of requests per so many seconds, or with
-// counted of plain counts.
-func (p *panel) measure(merge int, per float64, counted bool) {
-	step := float64(p.run.StepS)
-	end, sendingEnd := float64(len(p.series))*step, math.Ceil(p.run.DurationS)
-	peak := 0.0
-	for i, row := range result.Merged(p.series, merge) {
-		b := bar{from: float64(row.T), to: min(end, float64(row.T)+float64(merge)*step)}
-		// The last bar may be short, and a queue's tail has no sending in it.
-		if b.sendingTo = min(b.to, sendingEnd); b.sendingTo <= b.from {
-			b.sendingTo = b.to
-		}
-		sending, serving := per/(b.sendingTo-b.from), per/(b.to-b.from)
-		if counted {
-			sending, serving = 1, 1
-		}
-		b.ok, b.limited, b.errors = float64(row.OK)*sending, float64(row.Limited)*sending, float64(row.Errors)*sending
-		if peak = max(peak, b.ok); p.queues {
-			b.served = float64(row.Served) * serving
-		}
-		if p.expected != nil {
-			for _, n := range p.expected[i*merge : min(len(p.expected), (i+1)*merge)] {
-				b.expected += float64(float64(n) * sending)
-			}
-		}
-		p.bars = append(p.bars, b)
-	}
-	// Over long bars a queue evens out, and its line would only trace their tops.
-	p.queues = p.queues && slices.ContainsFunc(p.bars, func(b bar) bool { return math.Abs(b.served-b.ok) > peak/10 })
-}
-
-// placeEdges marks a window algorithm's boundaries, unless they are too many to
-// tell apart or, as on a real server, unknown.
-func (p *panel) placeEdges(seconds float64, most int, log *result.Log) {
-	window := p.run.Policy.WindowS
-	traits := p.run.AlgorithmTraits()
-	if p.run.URL != "" || (!traits.Aligned && !traits.Exact) || seconds/window > float64(most) {
-		return
-	}
-	first := window
-	if log != nil {
-		first -= math.Mod(float64(log.Start.Unix()), window)
-	}
-	for t := first; t < seconds; t += window {
-		p.edges = append(p.edges, t)
-	}
-}
-
-func (p *panel) draw(c draw.Canvas, g *grid) {
-	head := captionHeight
+func (p *panel) height(g *grid) vg.Length {
+	height := captionHeight + tickHeight
 	if g.hasNotes {
-		head += noteHeight
+		height += noteHeight
 	}
-	axes := newPlot(g.x, g.y)
-	axes.Add(plotter(func(data draw.Canvas, x, y func(float64) vg.Length) {
-		p.drawCaption(data.Min.X, data.Max.X, c, g.columns > 1)
-		p.drawData(data, g, x, y)
-	}))
-	axes.Draw(draw.Crop(c, 0, 0, 2, -head))
+	for _, l := range p.lanes {
+		height += g.laneHeight(l)
+		if l.group != nil {
+			height += groupCaptionHeight
+		}
+	}
+	if p.window != nil {
+		height += laneGap + g.windowHeight
+	}
+	return height
 }
 
-// drawCaption writes the name and, at the right, the share of 429s with a bar of it.
-func (p *panel) drawCaption(left, right vg.Length, c draw.Canvas, narrow bool) {
-	y, t := c.Max.Y-captionHeight+5, p.totals
+func (p *panel) draw(c draw.Canvas, g *grid, spots *spotList) {
+	c.Min.X += gutter
+	top, subject := c.Max.Y-captionHeight, ""
+	if p.name != "" {
+		subject = p.name + ", "
+	}
+	name := bold(14)
+	if len(g.panels) > 1 && p.run.Algorithm != "" {
+		fill(c, algorithmColor(p.run.Algorithm), box(c.Min.X-16, top+7, c.Min.X-6, top+17))
+	}
+	drawCaption(part(c, c.Min.X, top+4, c.Max.X, c.Max.Y), name, p.name, p.run.Totals, p.lanes[0], g.columns > 1)
+	if g.hasNotes {
+		top -= noteHeight
+		c.FillText(tickFace, vg.Point{X: c.Min.X, Y: top + 4}, fit(tickFace, p.note, c.Size().X))
+	}
+
+	var f frame
+	begin := func(height vg.Length, y axis) {
+		f = frame{Canvas: part(c, c.Min.X, top-height, c.Max.X, top), xAxis: g.x, yAxis: y, spots: spots}
+		top -= height
+		p.drawBehind(f, g)
+	}
+	for _, l := range p.lanes {
+		about := subject
+		if l.group != nil {
+			top -= groupCaptionHeight
+			label := join(" · ", l.group.Name, l.group.Load)
+			drawCaption(part(c, c.Min.X, top+1, c.Max.X, c.Max.Y), face(13, ink), label, l.group.Totals, l, false)
+			about += l.group.Name + ", "
+		}
+		begin(g.laneHeight(l), l.y)
+		l.draw(f, g.time, about)
+		p.drawInFront(f)
+	}
+	if p.window != nil {
+		top -= laneGap
+		begin(g.windowHeight, p.window.axis(g.topShare, g.windowHeight))
+		p.window.draw(f, g.time, subject)
+		// Short of the peak's label.
+		below := f
+		below.Max.Y = f.y(max(1, p.window.peakShare()))
+		p.drawInFront(below)
+		p.window.labelPeaks(f)
+	}
+	f.drawTicks()
+}
+
+func (p *panel) drawBehind(f frame, g *grid) {
+	g.phases.shade(f)
+	for _, fault := range p.run.Faults {
+		if fault.Kind == result.Outage {
+			f.band(faultColor, fault.StartS, fault.StopS)
+		}
+	}
+}
+
+func (p *panel) drawInFront(f frame) {
+	for _, t := range p.edges {
+		f.upright(edgeLine, t)
+	}
+	for _, fault := range p.run.Faults {
+		if fault.Kind == result.LoseCounters {
+			f.upright(lossLine, fault.StartS)
+		}
+	}
+	f.drawBase()
+}
+
+// drawCaption writes a name and, at the right, the share rejected, with a bar of it if the totals are the lane's.
+func drawCaption(c draw.Canvas, nameFace text.Style, name string, t result.Counts, l *barLane, narrow bool) {
 	summary, barWidth := words.Percent(t.LimitedPct())+" rejected", vg.Length(36)
 	if !narrow {
 		if t.Errors > 0 {
@@ -157,93 +145,28 @@ func (p *panel) drawCaption(left, right vg.Length, c draw.Canvas, narrow bool) {
 		}
 		summary, barWidth = words.Count(t.OK)+" of "+words.Count(t.Sent)+" succeeded · "+summary, 80
 	}
-	x := right - barWidth
-	for i, n := range []int64{t.OK, t.Limited, t.Errors} {
-		if n > 0 {
-			next := x + barWidth*vg.Length(n)/vg.Length(t.Sent)
-			fill(c, stackColors[i], box(x, y+2, next, y+12))
-			x = next
-		}
-	}
+	x, y := c.Max.X-barWidth, c.Min.Y
 	style := face(13, ink)
 	style.XAlign = text.XRight
-	c.FillText(style, vg.Point{X: right - barWidth - 8, Y: y}, summary)
-	if p.name != "" {
-		name := bold(14)
-		c.FillText(name, vg.Point{X: left, Y: y}, fit(name, p.name, right-left-barWidth-style.Width(summary)-18))
-	}
-	if p.note != "" {
-		note := face(12, faint)
-		c.FillText(note, vg.Point{X: left, Y: y - noteHeight}, fit(note, p.note, right-left))
-	}
-}
-
-var stackColors = []color.Color{okColor, limitedColor, errorColor}
-
-func (p *panel) drawData(c draw.Canvas, g *grid, x, y func(float64) vg.Length) {
-	for _, f := range p.run.Faults {
-		if f.Kind == result.Outage {
-			fill(c, faultColor, box(x(f.StartS), c.Min.Y, x(f.StopS), c.Max.Y))
-		}
-	}
-	for _, tick := range g.y.ticks[1:] {
-		c.StrokeLine2(gridLine, c.Min.X, y(tick.Value), c.Max.X, y(tick.Value))
-	}
-	p.drawBars(c, x, y)
-	if g.y.broken > 0 {
-		var zigzag []vg.Point
-		for at, up := c.Min.X-4, vg.Length(2); at <= c.Max.X+4; at, up = at+6, -up {
-			zigzag = append(zigzag, vg.Point{X: at, Y: y(g.y.broken) + up})
-		}
-		c.StrokeLines(draw.LineStyle{Color: white, Width: 4}, zigzag)
-	}
-
-	upright := func(style draw.LineStyle, t float64) { c.StrokeLine2(style, x(t), c.Min.Y, x(t), c.Max.Y) }
-	for _, t := range p.edges {
-		upright(edgeLine, t)
-	}
-	for _, f := range p.run.Faults {
-		if f.Kind == result.LoseCounters {
-			upright(lossLine, f.StartS)
-		}
-	}
-	steps := func(style draw.LineStyle, rate func(bar) float64) {
-		var points []vg.Point
-		for _, b := range p.bars {
-			points = append(points, vg.Point{X: x(b.from), Y: y(rate(b))}, vg.Point{X: x(b.to), Y: y(rate(b))})
-		}
-		strokeOver(c, style, slices.Compact(points))
-	}
-	if p.queues {
-		steps(servedLine, func(b bar) float64 { return b.served })
-	}
-	if p.expected != nil {
-		steps(expectedLine, func(b bar) float64 { return b.expected })
-	}
-	if p.limit > 0 {
-		strokeOver(c, limitLine, []vg.Point{{X: c.Min.X, Y: y(p.limit)}, {X: c.Max.X, Y: y(p.limit)}})
-	}
-}
-
-// drawBars fills one path for each colour, which is many times quicker than one for each bar.
-func (p *panel) drawBars(c draw.Canvas, x, y func(float64) vg.Length) {
-	// On whole pixels, so that thin bars neither blur nor beat against the pixel grid.
-	snap := func(l vg.Length) vg.Length { return vg.Length(math.Round(float64(l)*2) / 2) }
-	paths := make([]vg.Path, len(stackColors))
-	for _, b := range p.bars {
-		left, right, below := snap(x(b.from)), snap(x(b.sendingTo)), 0.0
-		if first := p.bars[0]; x(first.to)-x(first.from) >= 5 {
-			gap := snap(min(6, (right-left)/12))
-			left, right = left+gap, right-gap
-		}
-		for i, rate := range []float64{b.ok, b.limited, b.errors} {
-			if rate > 0 {
-				paths[i] = append(paths[i], box(left, y(below), right, y(below+rate))...)
-				below += rate
+	if l.group != nil && l.group.Totals != t {
+		// Only the groups have bars here, so theirs stand out.
+		style.Color = faint
+		c.FillText(style, vg.Point{X: c.Max.X, Y: y}, summary)
+	} else {
+		for _, outcome := range l.layers {
+			if outcome.total > 0 {
+				next := x + barWidth*vg.Length(within(float64(outcome.total)/float64(t.Sent)))
+				fill(c, outcome.color, box(x, y+2, next, y+12))
+				x = next
 			}
 		}
+		c.FillText(style, vg.Point{X: c.Max.X - barWidth - 8, Y: y}, summary)
 	}
-	for i, path := range paths {
-		fill(c, stackColors[i], path)
+	if name != "" {
+		c.FillText(nameFace, c.Min, fit(nameFace, name, c.Size().X-barWidth-style.Width(summary)-18))
 	}
+}
+
+func join(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), separator)
 }

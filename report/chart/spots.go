@@ -1,9 +1,37 @@
 package chart
 
+import (
+	"image/color"
+	"slices"
+	"strings"
+
+	"gonum.org/v1/plot/font"
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/recorder"
+
+	"ratelimit/report/result"
+	"ratelimit/report/words"
+)
+
 // Spot is a rectangle of a chart, in the SVG's units from its top left, with the values there in words.
 type Spot struct {
 	X, Y, W, H float64
 	Text       string
+}
+
+// spotList gathers spots while a chart is drawn. A nil one spares the making of their words.
+type spotList struct {
+	height vg.Length
+	spots  []Spot
+}
+
+func (l *spotList) add(left, bottom, right, top vg.Length, text func() string) {
+	if l != nil && right > left {
+		l.spots = append(l.spots, Spot{
+			X: float64(left), Y: float64(l.height - top), W: float64(right - left), H: float64(top - bottom),
+			Text: words.Plain(text()),
+		})
+	}
 }
 
 // Spots returns the chart's size, and the parts of it that show values.
@@ -11,10 +39,81 @@ func (c Chart) Spots() (width, height float64, spots []Spot) {
 	if c.body == nil {
 		return 0, 0, nil
 	}
-	head := newMasthead(c.Title, c.subtitle, c.warning, c.body.legend())
-	width, height = 800, float64(head.height()+c.body.height()+margin/2)
-	return width, height, []Spot{{W: width, H: float64(head.height()), Text: c.Title}}
+	head := c.masthead()
+	surface := &survey{height: c.height(head)}
+	list := spotList{height: surface.height}
+	c.paint(surface, head, &list)
+	w, h := surface.Size()
+	return float64(w), float64(h), list.spots
 }
 
 // Undrawable returns the names in the chart that a PNG's font cannot draw. An SVG shows them.
-func (c Chart) Undrawable() []string { return nil }
+func (c Chart) Undrawable() []string {
+	names := slices.DeleteFunc(slices.Clone(c.names), func(name string) bool {
+		return !strings.ContainsFunc(words.Plain(name), lacksGlyph)
+	})
+	if len(names) == 0 {
+		return nil
+	}
+	head := c.masthead()
+	surface := &survey{height: c.height(head)}
+	c.paint(surface, head, nil)
+	drawn := surface.text.String()
+	names = slices.DeleteFunc(names, func(name string) bool {
+		// A long name is cut short, so look for it only as far as its first missing glyph.
+		plain := []rune(words.Plain(name))
+		return !strings.Contains(drawn, string(plain[:slices.IndexFunc(plain, lacksGlyph)+1]))
+	})
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func lacksGlyph(r rune) bool {
+	if r <= '~' {
+		return false
+	}
+	glyph, err := font.DefaultCache.Lookup(legendFace.Font, legendFace.Font.Size).Face.GlyphIndex(nil, r)
+	return err != nil || glyph == 0
+}
+
+// namesIn lists the users' own text that a chart of some runs may show.
+func namesIn(r *result.Result, runs []result.Run) []string {
+	names := []string{r.Name}
+	if r.Log != nil {
+		names = append(names, r.Log.CostField)
+	}
+	for _, phase := range r.Phases {
+		names = append(names, phase.Name)
+	}
+	addKeys := func(demand *result.Demand) {
+		for i := 0; demand != nil && i < len(demand.Top); i++ {
+			names = append(names, demand.Top[i].Key)
+		}
+	}
+	for i := range runs {
+		names = append(names, runs[i].Name, runs[i].URL)
+		addKeys(runs[i].Demand)
+		for _, g := range runs[i].Groups {
+			names = append(names, g.Name)
+		}
+		for _, l := range runs[i].Limits {
+			names = append(names, l.Name)
+			addKeys(l.Demand)
+		}
+	}
+	return names
+}
+
+// survey is a canvas that keeps only the text.
+type survey struct {
+	recorder.Canvas
+	height vg.Length
+	text   strings.Builder
+}
+
+func (s *survey) Size() (w, h vg.Length) { return width, s.height }
+func (s *survey) SetColor(color.Color)   {}
+func (s *survey) Fill(vg.Path)           {}
+func (s *survey) Stroke(vg.Path)         {}
+
+func (s *survey) FillString(_ font.Face, _ vg.Point, text string) { s.text.WriteString(text + "\n") }

@@ -1,0 +1,235 @@
+package chart
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+
+	"ratelimit/report/result"
+	"ratelimit/report/words"
+)
+
+// barLane is the stacked bars of one run, or of one of its client groups.
+type barLane struct {
+	// group is nil for the whole run.
+	group  *result.Group
+	layers []layer
+	bars   []bar
+	y      axis
+	// limit is the sustained rate of limitKeys keys together, or 0 for no line.
+	limit            float64
+	limitKeys        int64
+	queues, expected bool
+}
+
+// layer is one outcome in a stack.
+type layer struct {
+	// name is for the legend, and outcome follows a count.
+	name, outcome string
+	color         hue
+	// byRow, for a limit's layer, is its rejections.
+	byRow []int64
+	total int64
+}
+
+// bar has a count for each layer. Times scale, they are heights.
+type bar struct {
+	span
+	sendingTo, scale, servedScale float64
+	counts                        []int64
+	served, expected              int64
+}
+
+func (b bar) okRate() float64       { return float64(b.counts[0]) * b.scale }
+func (b bar) servedRate() float64   { return float64(b.served) * b.servedScale }
+func (b bar) expectedRate() float64 { return float64(b.expected) * b.scale }
+
+func newRunLane(run *result.Run, t timeline, palette limitPalette) *barLane {
+	l := &barLane{queues: run.Queues()}
+	var expected []int64
+	if v := run.Verification; v != nil && len(v.Expected) == len(run.Series) {
+		expected, l.expected = v.Expected, true
+	}
+	l.measure(run, run.Series, t, palette.layers(run))
+	peak := 0.0
+	for i := range l.bars {
+		l.bars[i].expected = l.bars[i].sum(expected)
+		peak = max(peak, l.bars[i].okRate())
+	}
+	// Over long bars a queue evens out, and its line would only trace their tops.
+	differs := func(b bar) bool { return math.Abs(b.servedRate()-b.okRate()) > peak/10 }
+	l.queues = l.queues && slices.ContainsFunc(l.bars, differs)
+	if l.limit, l.limitKeys = sustained(run, t.log); t.log != nil {
+		l.limit *= t.barSeconds()
+	}
+	return l
+}
+
+func newGroupLane(run *result.Run, group *result.Group, t timeline, palette limitPalette) *barLane {
+	l := &barLane{group: group}
+	l.measure(run, group.Series, t, []layer{palette.unsplit(run)})
+	return l
+}
+
+// sustained returns the requests a second that all of a run's keys may keep up, or 0 if no one rate is that.
+func sustained(run *result.Run, log *result.Log) (rate float64, keys int64) {
+	keys = max(1, run.Keys.Total)
+	if run.SharedKey {
+		keys = 1
+	}
+	// A log's clients come and go, and its costs are not requests.
+	if log == nil || (keys == 1 && log.CostField == "") {
+		rate = float64(run.Policy.Limit) / run.Policy.WindowS * float64(keys)
+	}
+	if len(run.Limits) == 1 {
+		l := run.Limits[0]
+		keys = max(1, l.Keys.Total)
+		rate = min(rate, float64(l.Policy.Limit)/l.Policy.WindowS*float64(keys))
+		if l.Cost != "" || l.Matched != run.Totals.Sent { // the bars are not what it counts
+			rate = 0
+		}
+	}
+	return rate, keys
+}
+
+// measure merges rows into bars. The last of rejections takes those that the others leave.
+func (l *barLane) measure(run *result.Run, series []result.Row, t timeline, rejections []layer) {
+	l.layers = slices.Concat([]layer{{name: "success", outcome: "succeeded", color: okColor}}, rejections,
+		[]layer{{name: "error", outcome: "failed", color: errorColor}})
+	for _, s := range t.spans(len(series)) {
+		row := result.Merged(series[s.first:s.end], t.merge)[0]
+		b := bar{span: s, scale: 1, servedScale: 1, served: row.Served, counts: []int64{row.OK}}
+		// The last bar may be short, and a queue's tail has no sending in it.
+		if b.sendingTo = min(s.to, math.Ceil(run.DurationS)); b.sendingTo <= s.from {
+			b.sendingTo = s.to
+		}
+		// A log's traffic is counted per bar, since per second it is often a fraction.
+		if t.log == nil {
+			b.scale, b.servedScale = 1/(b.sendingTo-s.from), 1/(s.to-s.from)
+		}
+		left := row.Limited
+		for _, limit := range rejections[:len(rejections)-1] {
+			n := max(0, min(left, s.sum(limit.byRow)))
+			b.counts = append(b.counts, n)
+			left -= n
+		}
+		b.counts = append(b.counts, left, row.Errors)
+		for i, n := range b.counts {
+			l.layers[i].total += n
+		}
+		l.bars = append(l.bars, b)
+	}
+}
+
+// shareScale gives lanes one vertical axis.
+func shareScale(lanes []*barLane, steps int) {
+	var successes, all float64
+	for _, l := range lanes {
+		for _, b := range l.bars {
+			successes = max(successes, b.okRate(), b.expectedRate())
+			if l.queues {
+				successes = max(successes, b.servedRate())
+			}
+			stack := 0.0
+			for _, n := range b.counts {
+				stack += float64(n)
+			}
+			all = max(all, stack*b.scale)
+		}
+	}
+	traffic := max(all, successes)
+	for _, l := range lanes {
+		// A limit far above the traffic would flatten the bars, and tell nothing.
+		if l.limit > 3*traffic {
+			l.limit = 0
+		}
+		successes = max(successes, l.limit)
+	}
+	if all == 0 {
+		all = 1
+	}
+	for _, l := range lanes {
+		l.y = rateAxis(successes, all, steps)
+	}
+}
+
+func (l *barLane) draw(f frame, t timeline, subject string) {
+	unit := "per second"
+	if t.log != nil && t.barSeconds() > 1 {
+		unit = "per " + words.Seconds(t.barSeconds())
+	}
+	f.drawScale("requests", unit)
+	l.drawBars(f)
+	if l.y.broken > 0 {
+		var zigzag []vg.Point
+		for at, up := f.Min.X-4, vg.Length(2); at <= f.Max.X+4; at, up = at+6, -up {
+			zigzag = append(zigzag, vg.Point{X: at, Y: f.y(l.y.broken) + up})
+		}
+		f.StrokeLines(draw.LineStyle{Color: paper, Width: 4}, zigzag)
+	}
+	// The limit goes beneath, as a queue serves at exactly that rate.
+	if l.limit > 0 {
+		f.level(limitLine, l.limit)
+	}
+	steps := func(style draw.LineStyle, rate func(bar) float64) {
+		var points []vg.Point
+		for _, b := range l.bars {
+			points = append(points, vg.Point{X: f.x(b.from), Y: f.y(rate(b))}, vg.Point{X: f.x(b.to), Y: f.y(rate(b))})
+		}
+		strokeOver(f.Canvas, style, slices.Compact(points))
+	}
+	if l.queues {
+		steps(servedLine, bar.servedRate)
+	}
+	if l.expected {
+		steps(expectedLine, bar.expectedRate)
+	}
+	for _, b := range l.bars {
+		f.spots.add(f.x(b.from), f.Min.Y, f.x(b.to), f.Max.Y, func() string {
+			return subject + t.when(b.span) + ": " + l.describe(b)
+		})
+	}
+}
+
+func (l *barLane) describe(b bar) string {
+	var parts []string
+	for i, n := range b.counts {
+		if n > 0 || i == 0 {
+			parts = append(parts, words.Count(n)+" "+l.layers[i].outcome)
+		}
+	}
+	if l.queues {
+		parts = append(parts, words.Count(b.served)+" served")
+	}
+	if l.expected {
+		parts = append(parts, words.Count(b.expected)+" expected to succeed")
+	}
+	return strings.Join(parts, ", ")
+}
+
+// drawBars fills one path for each colour, which is many times quicker than one for each bar.
+func (l *barLane) drawBars(f frame) {
+	// On whole pixels, so that thin bars neither blur nor beat against the pixel grid.
+	snap := func(at vg.Length) vg.Length { return vg.Length(math.Round(float64(at)*2) / 2) }
+	paths := make([]vg.Path, len(l.layers))
+	for _, b := range l.bars {
+		left, right, below := snap(f.x(b.from)), snap(f.x(b.sendingTo)), 0.0
+		if first := l.bars[0]; f.x(first.to)-f.x(first.from) >= 5 {
+			gap := snap(min(6, (right-left)/12))
+			left, right = left+gap, right-gap
+		}
+		for i, n := range b.counts {
+			if n > 0 {
+				top := below + float64(float64(n)*b.scale)
+				paths[i] = append(paths[i], box(left, f.y(below), right, f.y(top))...)
+				below = top
+			}
+		}
+	}
+	for i, path := range paths {
+		fill(f.Canvas, l.layers[i].color, path)
+	}
+}

@@ -1,0 +1,171 @@
+package chart
+
+import (
+	"slices"
+
+	"gonum.org/v1/plot/text"
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+
+	"ratelimit/report/result"
+	"ratelimit/report/words"
+)
+
+// ranking is a log's clients by the most that they asked for in one window, against one limit.
+type ranking struct {
+	// name is the limit's, under rules.
+	name, unit string
+	policy     result.Policy
+	over, keys int64
+	top        []result.KeyDemand
+	// ofOneRun is whether the clients' rejections are worth giving; what they ask for is the same in every run.
+	ofOneRun bool
+}
+
+// rankings are a replay's: one for each limit, with those that rejected most first.
+type rankings struct {
+	shown []ranking
+	left  int
+}
+
+const (
+	mostRankings = 4
+	// A ranking names more clients when it is alone.
+	mostRankedAlone, mostRanked = 15, 6
+
+	rankHeight        vg.Length = 17
+	rankingHeadHeight vg.Length = 34
+)
+
+func newRankings(log *result.Log, runs []result.Run) (all rankings) {
+	type identity struct {
+		name   string
+		policy result.Policy
+	}
+	seen := map[identity]bool{}
+	add := func(r ranking, demand *result.Demand) {
+		r.policy.Burst = 0 // a ranking does not depend on it
+		id := identity{r.name, r.policy}
+		if demand == nil || len(demand.Top) == 0 || r.policy.Limit < 1 || seen[id] {
+			return
+		}
+		seen[id] = true
+		r.over, r.top, r.ofOneRun = demand.Over, demand.Top, len(runs) == 1
+		all.shown = append(all.shown, r)
+	}
+	for i := range runs {
+		run := &runs[i]
+		if len(run.Limits) == 0 {
+			add(ranking{unit: unitOf(log, nil), policy: run.Policy, keys: run.Keys.Total}, run.Demand)
+		}
+		for _, l := range byRejections(run) {
+			add(ranking{name: l.Name, unit: unitOf(log, l), policy: l.Policy, keys: l.Keys.Total}, l.Demand)
+		}
+	}
+	all.left = max(0, len(all.shown)-mostRankings)
+	all.shown = all.shown[:len(all.shown)-all.left]
+	most := mostRanked
+	if len(all.shown) == 1 {
+		most = mostRankedAlone
+	}
+	for i, r := range all.shown {
+		all.shown[i].top = r.top[:min(most, len(r.top))]
+	}
+	return all
+}
+
+func (r ranking) height() vg.Length {
+	return rankingHeadHeight + rankHeight*vg.Length(len(r.top)) + tickHeight + labelHeight
+}
+
+func (rs rankings) height() (height vg.Length) {
+	for _, r := range rs.shown {
+		height += r.height()
+	}
+	if rs.left > 0 {
+		height += labelHeight
+	}
+	return height
+}
+
+func (rs rankings) legend() []legendEntry {
+	if rs.shown == nil {
+		return nil
+	}
+	entries := []legendEntry{{label: "asked for, within the limit", color: demandColor}}
+	if slices.ContainsFunc(rs.shown, func(r ranking) bool { return r.over > 0 }) {
+		entries = append(entries, excessEntry)
+	}
+	return entries
+}
+
+func (rs rankings) draw(c draw.Canvas, spots *spotList) {
+	for _, r := range rs.shown {
+		r.draw(part(c, c.Min.X, c.Max.Y-r.height(), c.Max.X, c.Max.Y), spots)
+		c.Max.Y -= r.height()
+	}
+	if rs.left > 0 {
+		centred(c, labelFace, c.Min.X, c.Max.X, c.Min.Y, "Not ranked here: "+words.Plural(rs.left, "more limit"))
+	}
+}
+
+func (r ranking) describe(client result.KeyDemand) string {
+	figures := against(client.Window, r.policy.Limit, requests) // the axis has the unit
+	if r.ofOneRun && client.Limited > 0 {
+		figures += " · " + words.Count(client.Limited) + " rejected"
+	}
+	return figures
+}
+
+func (r ranking) draw(c draw.Canvas, spots *spotList) {
+	limit, window := float64(r.policy.Limit), words.Duration(r.policy.Window())
+	caption := join(": ", r.name, words.Count(r.over)+" of "+words.Plural(r.keys, "client")+" asked for more than "+
+		words.Count(r.policy.Limit)+" in "+window)
+	c.FillText(bold(14), vg.Point{X: c.Min.X, Y: c.Max.Y - rankingHeadHeight + 6}, fit(bold(14), caption, c.Size().X))
+
+	// Names stand to the left of the bars, and figures to the right.
+	const nameRoom, figureRoom = 150, 215
+	most := limit
+	for _, client := range r.top {
+		most = max(most, float64(client.Window))
+	}
+	f := frame{xAxis: countAxis(most, 5), Canvas: part(c,
+		c.Min.X+nameRoom, c.Min.Y+tickHeight+labelHeight, c.Max.X-figureRoom, c.Max.Y-rankingHeadHeight)}
+	for _, tick := range f.xAxis.ticks {
+		f.upright(gridLine, tick.Value)
+	}
+	nameFace := face(12, ink)
+	nameFace.XAlign = text.XRight
+	for i, client := range r.top {
+		y, asked, style := f.Max.Y-rankHeight*vg.Length(i+1), float64(client.Window), tickFace
+		fill(c, demandColor, box(f.Min.X, y+3, f.x(min(asked, limit)), y+rankHeight-2))
+		if asked > limit {
+			fill(c, excessColor, box(f.x(limit), y+3, f.x(asked), y+rankHeight-2))
+			style.Color = ink
+		}
+		c.FillText(nameFace, vg.Point{X: f.Min.X - 6, Y: y + 2}, fit(nameFace, client.Key, nameRoom-6))
+		left := f.x(max(asked, limit)) + 6
+		c.FillText(style, vg.Point{X: left, Y: y + 2}, fit(style, r.describe(client), c.Max.X-left))
+		spots.add(c.Min.X, y, c.Max.X, y+rankHeight, func() string {
+			return join(", ", r.name, client.Key) + ", most " + r.unit + " asked for in " + window + ": " + r.describe(client)
+		})
+	}
+	strokeOver(c, limitLine, []vg.Point{{X: f.x(limit), Y: f.Min.Y}, {X: f.x(limit), Y: f.Max.Y}})
+	f.drawBase()
+	f.drawTicks()
+	centred(c, labelFace, f.Min.X, f.Max.X, c.Min.Y+2, r.unit+" in the client's busiest "+window)
+}
+
+// replay is who asked for most, above what happened when.
+type replay struct {
+	rankings rankings
+	grid     *grid
+}
+
+func (r replay) legend() []legendEntry { return append(r.rankings.legend(), r.grid.legend()...) }
+func (r replay) height() vg.Length     { return r.rankings.height() + r.grid.height() }
+
+func (r replay) draw(c draw.Canvas, spots *spotList) {
+	r.rankings.draw(draw.Crop(c, 0, 0, r.grid.height(), 0), spots)
+	r.grid.draw(draw.Crop(c, 0, 0, 0, -r.rankings.height()), spots)
+}
