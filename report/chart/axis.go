@@ -75,7 +75,8 @@ func countAxis(top float64, steps int) axis {
 
 // rateAxis breaks where rejections would otherwise flatten the successes to nothing.
 func rateAxis(successes, all float64, steps int) axis {
-	if successes == 0 || all <= 25*successes {
+	// An axis of few steps is short, and flattens them sooner.
+	if successes == 0 || all <= float64(4*steps)*successes {
 		return countAxis(max(all, successes, math.SmallestNonzeroFloat32), steps)
 	}
 	a := countAxis(successes, max(2, steps-2))

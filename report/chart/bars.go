@@ -68,9 +68,9 @@ func newRunLane(run *result.Run, t timeline, palette limitPalette) *barLane {
 	return l
 }
 
-func newGroupLane(run *result.Run, group *result.Group, t timeline, palette limitPalette) *barLane {
+func newGroupLane(run *result.Run, group *result.Group, t timeline) *barLane {
 	l := &barLane{group: group}
-	l.measure(run, group.Series, t, []layer{palette.unsplit(run)})
+	l.measure(run, group.Series, t, []layer{unsplit(run)})
 	return l
 }
 

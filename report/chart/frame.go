@@ -68,7 +68,7 @@ func (f frame) drawScale(label ...string) {
 	}
 	style = face(11.5, faint)
 	style.XAlign, style.YAlign, style.Rotation = text.XCenter, text.YTop, math.Pi/2
-	left := f.Min.X - max(gutter, min(widest+36, gutter+margin-4))
+	left := f.Min.X - max(gutter, min(widest+39, gutter+margin-4))
 	for i, line := range label {
 		f.FillText(style, vg.Point{X: left + 13*vg.Length(i), Y: f.Center().Y}, fit(style, line, f.Size().Y+12))
 	}

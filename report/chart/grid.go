@@ -25,6 +25,9 @@ type grid struct {
 	barsHeight, groupHeight, windowHeight vg.Length
 }
 
+// Window edges closer than barsPerEdge would hide the bars.
+const barsPerEdge = 12
+
 // mostGroupLanes is as many as a comparison can hold and still be taken in.
 const mostGroupLanes = 12
 
@@ -47,18 +50,24 @@ func newGrid(r *result.Result, runs []result.Run, palette limitPalette) *grid {
 	_, own := heading.Setting(r, runs)
 	for i := range runs {
 		run := &runs[i]
-		p := &panel{run: run, window: newWindowLane(run, g.time, palette), edges: g.time.edges(run, mostBars/8)}
+		p := &panel{run: run, edges: g.time.edges(run, mostBars/barsPerEdge)}
 		if len(runs) > 1 {
 			p.name, p.note = heading.TitleWithin(r, run), own[i]
 		}
 		g.addLanes(p, len(runs), palette)
-		if p.window != nil {
-			g.topShare = max(g.topShare, p.window.peakShare())
+		p.note = join(" · ", p.note, figuresNote(r, run))
+		if window := newWindowLane(run, g.time, palette); window != nil {
+			g.topShare = max(g.topShare, window.peakShare())
+			p.windows = []*windowLane{window}
+			// More than two lines in one lane are a tangle.
+			if len(window.traces) > 2 && len(runs) <= 3 {
+				p.windows, g.windowHeight = window.apart(), 60
+			}
 		}
 		g.hasNotes = g.hasNotes || p.note != ""
 		g.panels = append(g.panels, p)
 	}
-	if !slices.ContainsFunc(g.panels, func(p *panel) bool { return p.window != nil }) {
+	if !slices.ContainsFunc(g.panels, func(p *panel) bool { return p.windows != nil }) {
 		g.barsHeight += g.windowHeight / 2
 	}
 	g.shareScales(ySteps)
@@ -68,13 +77,12 @@ func newGrid(r *result.Result, runs []result.Run, palette limitPalette) *grid {
 // addLanes draws a run's groups apart where there is room, and the whole run where they do not say all.
 func (g *grid) addLanes(p *panel, runs int, palette limitPalette) {
 	whole, groups := newRunLane(p.run, g.time, palette), p.run.Groups
+	// Groups that take turns are told apart by time, and named by the phases if there are any.
 	overlap := groupsOverlap(p.run)
-	apart := len(groups) > 1 && (overlap || g.phases == nil) && runs == 1
-	if runs > 1 && overlap {
-		if apart = g.columns == 1 && runs*len(groups) <= mostGroupLanes; !apart {
-			p.note = join(" · ", p.note, groupShares(p.run))
-		}
-	} else if runs > 1 && len(groups) > 1 && g.phases == nil {
+	worthNaming := len(groups) > 1 && (overlap || g.phases == nil)
+	hasRoom := runs == 1 || (overlap && g.columns == 1 && runs*len(groups) <= mostGroupLanes)
+	apart := worthNaming && hasRoom
+	if worthNaming && !hasRoom {
 		p.note = join(" · ", p.note, groupShares(p.run))
 	}
 	if !apart || runs == 1 || whole.queues || whole.expected || p.run.HasSeveralLimits() {
@@ -87,7 +95,7 @@ func (g *grid) addLanes(p *panel, runs int, palette limitPalette) {
 		p.name = "all clients"
 	}
 	for i := range groups {
-		p.lanes = append(p.lanes, newGroupLane(p.run, &groups[i], g.time, palette))
+		p.lanes = append(p.lanes, newGroupLane(p.run, &groups[i], g.time))
 	}
 }
 

@@ -50,7 +50,7 @@ func (g *grid) legend() (entries []legendEntry) {
 func (g *grid) limitLabel() string {
 	lanes := slices.DeleteFunc(g.lanes(), func(l *barLane) bool { return l.limit == 0 })
 	if len(lanes) == 0 {
-		if slices.ContainsFunc(g.panels, func(p *panel) bool { return p.window != nil }) {
+		if slices.ContainsFunc(g.panels, func(p *panel) bool { return p.windows != nil }) {
 			return "limit"
 		}
 		return ""
@@ -72,12 +72,13 @@ func (g *grid) limitLabel() string {
 }
 
 func (g *grid) windowLegend() (entries []legendEntry) {
-	byAlgorithm := legendEntry{label: "busiest key's trailing window"}
+	byAlgorithm := legendEntry{label: "served to the busiest key"}
 	for _, p := range g.panels {
-		if p.window == nil {
-			continue
+		var traces []trace
+		for _, window := range p.windows {
+			traces = append(traces, window.traces...)
 		}
-		for _, t := range p.window.traces {
+		for _, t := range traces {
 			if t.name != "" {
 				entries = append(entries, legendEntry{label: "busiest key of " + t.name, line: t.style()})
 			} else if !slices.ContainsFunc(byAlgorithm.pieces, func(s draw.LineStyle) bool { return s.Color == t.color }) {

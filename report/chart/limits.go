@@ -9,23 +9,22 @@ import (
 )
 
 // limitPalette names the limits that have a colour of their own, the same in all of a result's charts.
-// It is empty unless there are several to tell apart.
+// Only runs with several limits use it.
 type limitPalette []string
 
 // newLimitPalette picks the limits that rejected most, and then those that came nearest to it.
 func newLimitPalette(r *result.Result) (palette limitPalette) {
 	var limits []*result.Limit
 	for i := range r.Runs {
-		limits = append(limits, byRejections(&r.Runs[i])...)
+		if r.Runs[i].HasSeveralLimits() {
+			limits = append(limits, byRejections(&r.Runs[i])...)
+		}
 	}
 	slices.SortStableFunc(limits, rejectedMore)
 	for _, l := range limits {
 		if len(palette) < len(limitColors) && !slices.Contains(palette, l.Name) {
 			palette = append(palette, l.Name)
 		}
-	}
-	if len(palette) < 2 {
-		return nil
 	}
 	return palette
 }
@@ -45,25 +44,22 @@ func byRejections(run *result.Run) (limits []*result.Limit) {
 // layers splits a run's rejections by limit. The last layer is for the rest.
 func (p limitPalette) layers(run *result.Run) (layers []layer) {
 	for i, name := range p {
-		if l := run.LimitNamed(name); l != nil && len(l.LimitedByRow) > 0 {
+		if l := run.LimitNamed(name); l != nil && run.HasSeveralLimits() && len(l.LimitedByRow) > 0 {
 			outcome := "rejected by " + name
 			layers = append(layers, layer{name: outcome, outcome: outcome, color: limitColors[i], byRow: l.LimitedByRow})
 		}
 	}
 	if layers == nil {
-		return []layer{p.unsplit(run)}
+		return []layer{unsplit(run)}
 	}
 	return append(layers, layer{name: "other rejections", outcome: "otherwise rejected", color: neutralColor})
 }
 
 // unsplit is the layer of all of a run's rejections.
-func (p limitPalette) unsplit(run *result.Run) layer {
+func unsplit(run *result.Run) layer {
 	all := layer{name: "rejected (429)", outcome: "rejected", color: limitedColor}
 	if run.URL != "" {
 		all.name = "rejected" // a real server may do so with any status
-	}
-	if slices.ContainsFunc(run.Limits, func(l result.Limit) bool { return l.LimitedByRow != nil }) && p != nil {
-		all.name, all.color = "rejected by any limit", neutralColor // amber is one limit's
 	}
 	return all
 }

@@ -25,9 +25,9 @@ type panel struct {
 	run        *result.Run
 	// lanes has the whole run's bars, those of its client groups, or both.
 	lanes []*barLane
-	// window may be nil.
-	window *windowLane
-	edges  []float64
+	// windows has one lane, or one for each limit, or none.
+	windows []*windowLane
+	edges   []float64
 }
 
 // groupsOverlap reports whether any two of a run's client groups sent at once. If not, time tells them apart.
@@ -42,15 +42,6 @@ func groupsOverlap(run *result.Run) bool {
 	return false
 }
 
-// groupShares says how a run's groups fared, where there is no room to draw them.
-func groupShares(run *result.Run) string {
-	var parts []string
-	for _, g := range run.Groups {
-		parts = append(parts, g.Name+" "+words.Percent(g.Totals.LimitedPct()))
-	}
-	return "rejected: " + strings.Join(parts, ", ")
-}
-
 func (p *panel) height(g *grid) vg.Length {
 	height := captionHeight + tickHeight
 	if g.hasNotes {
@@ -62,10 +53,7 @@ func (p *panel) height(g *grid) vg.Length {
 			height += groupCaptionHeight
 		}
 	}
-	if p.window != nil {
-		height += laneGap + g.windowHeight
-	}
-	return height
+	return height + (laneGap+g.windowHeight)*vg.Length(len(p.windows))
 }
 
 func (p *panel) draw(c draw.Canvas, g *grid, spots *spotList) {
@@ -74,11 +62,14 @@ func (p *panel) draw(c draw.Canvas, g *grid, spots *spotList) {
 	if p.name != "" {
 		subject = p.name + ", "
 	}
-	name := bold(14)
 	if len(g.panels) > 1 && p.run.Algorithm != "" {
 		fill(c, algorithmColor(p.run.Algorithm), box(c.Min.X-16, top+7, c.Min.X-6, top+17))
 	}
-	drawCaption(part(c, c.Min.X, top+4, c.Max.X, c.Max.Y), name, p.name, p.run.Totals, p.lanes[0], g.columns > 1)
+	head := caption{name: p.name, face: bold(14), totals: p.run.Totals, narrow: g.columns > 1}
+	if whole := p.lanes[0]; whole.group == nil {
+		head.layers = whole.layers
+	}
+	head.draw(part(c, c.Min.X, top+4, c.Max.X, c.Max.Y))
 	if g.hasNotes {
 		top -= noteHeight
 		c.FillText(tickFace, vg.Point{X: c.Min.X, Y: top + 4}, fit(tickFace, p.note, c.Size().X))
@@ -94,23 +85,23 @@ func (p *panel) draw(c draw.Canvas, g *grid, spots *spotList) {
 		about := subject
 		if l.group != nil {
 			top -= groupCaptionHeight
-			label := join(" · ", l.group.Name, l.group.Load)
-			drawCaption(part(c, c.Min.X, top+1, c.Max.X, c.Max.Y), face(13, ink), label, l.group.Totals, l, false)
+			caption{name: l.group.Name, face: bold(12.5), aside: l.group.Load, totals: l.group.Totals, layers: l.layers}.
+				draw(part(c, c.Min.X, top+1, c.Max.X, c.Max.Y))
 			about += l.group.Name + ", "
 		}
 		begin(g.laneHeight(l), l.y)
 		l.draw(f, g.time, about)
 		p.drawInFront(f)
 	}
-	if p.window != nil {
+	for _, window := range p.windows {
 		top -= laneGap
-		begin(g.windowHeight, p.window.axis(g.topShare, g.windowHeight))
-		p.window.draw(f, g.time, subject)
+		begin(g.windowHeight, window.axis(g.topShare, g.windowHeight))
+		window.draw(f, g.time, subject)
 		// Short of the peak's label.
 		below := f
-		below.Max.Y = f.y(max(1, p.window.peakShare()))
+		below.Max.Y = f.y(max(1, window.peakShare()))
 		p.drawInFront(below)
-		p.window.labelPeaks(f)
+		window.labelPeaks(f)
 	}
 	f.drawTicks()
 }
@@ -136,34 +127,47 @@ func (p *panel) drawInFront(f frame) {
 	f.drawBase()
 }
 
-// drawCaption writes a name and, at the right, the share rejected, with a bar of it if the totals are the lane's.
-func drawCaption(c draw.Canvas, nameFace text.Style, name string, t result.Counts, l *barLane, narrow bool) {
+// caption is a name and, at the right, the share rejected.
+type caption struct {
+	// aside follows the name, if there is room for all of it.
+	name, aside string
+	face        text.Style
+	totals      result.Counts
+	// layers, if any, are drawn as a bar of the totals.
+	layers []layer
+	narrow bool
+}
+
+func (l caption) draw(c draw.Canvas) {
+	t := l.totals
 	summary, barWidth := words.Percent(t.LimitedPct())+" rejected", vg.Length(36)
-	if !narrow {
+	if !l.narrow {
 		if t.Errors > 0 {
 			summary += " · " + words.Percent(result.Percent(t.Errors, t.Sent)) + " errors"
 		}
 		summary, barWidth = words.Count(t.OK)+" of "+words.Count(t.Sent)+" succeeded · "+summary, 80
 	}
-	x, y := c.Max.X-barWidth, c.Min.Y
+	const gap = 8
+	x, y, right := c.Max.X-barWidth, c.Min.Y, c.Max.X-barWidth-gap
 	style := face(13, ink)
 	style.XAlign = text.XRight
-	if l.group != nil && l.group.Totals != t {
-		// Only the groups have bars here, so theirs stand out.
-		style.Color = faint
-		c.FillText(style, vg.Point{X: c.Max.X, Y: y}, summary)
-	} else {
-		for _, outcome := range l.layers {
-			if outcome.total > 0 {
-				next := x + barWidth*vg.Length(within(float64(outcome.total)/float64(t.Sent)))
-				fill(c, outcome.color, box(x, y+2, next, y+12))
-				x = next
-			}
-		}
-		c.FillText(style, vg.Point{X: c.Max.X - barWidth - 8, Y: y}, summary)
+	if l.layers == nil {
+		style.Color, right = faint, c.Max.X
 	}
-	if name != "" {
-		c.FillText(nameFace, c.Min, fit(nameFace, name, c.Size().X-barWidth-style.Width(summary)-18))
+	for _, outcome := range l.layers {
+		if outcome.total > 0 {
+			next := x + barWidth*vg.Length(within(float64(outcome.total)/float64(t.Sent)))
+			fill(c, outcome.color, box(x, y+2, next, y+12))
+			x = next
+		}
+	}
+	c.FillText(style, vg.Point{X: right, Y: y}, summary)
+	right -= style.Width(summary) + gap
+	name := fit(l.face, l.name, right-c.Min.X)
+	c.FillText(l.face, c.Min, name)
+	left := c.Min.X + l.face.Width(name) + gap
+	if aside := fit(tickFace, l.aside, right-left); aside == l.aside {
+		c.FillText(tickFace, vg.Point{X: left, Y: y}, aside)
 	}
 }
 

@@ -66,7 +66,8 @@ func newRankings(log *result.Log, runs []result.Run) (all rankings) {
 	all.shown = all.shown[:len(all.shown)-all.left]
 	most := mostRanked
 	if len(all.shown) == 1 {
-		most = mostRankedAlone
+		// All who are over, if they fit, and a few who are not.
+		most = int(max(mostRanked, min(mostRankedAlone, all.shown[0].over+mostRanked)))
 	}
 	for i, r := range all.shown {
 		all.shown[i].top = r.top[:min(most, len(r.top))]
@@ -119,9 +120,9 @@ func (r ranking) describe(client result.KeyDemand) string {
 
 func (r ranking) draw(c draw.Canvas, spots *spotList) {
 	limit, window := float64(r.policy.Limit), words.Duration(r.policy.Window())
-	caption := join(": ", r.name, words.Count(r.over)+" of "+words.Plural(r.keys, "client")+" asked for more than "+
-		words.Count(r.policy.Limit)+" in "+window)
-	c.FillText(bold(14), vg.Point{X: c.Min.X, Y: c.Max.Y - rankingHeadHeight + 6}, fit(bold(14), caption, c.Size().X))
+	finding := join(": ", r.name, words.Count(r.over)+" of "+words.Plural(r.keys, "client")+" asked for more than "+
+		amount(r.policy.Limit, r.unit)+" in "+window)
+	c.FillText(bold(14), vg.Point{X: c.Min.X, Y: c.Max.Y - rankingHeadHeight + 6}, fit(bold(14), finding, c.Size().X))
 
 	// Names stand to the left of the bars, and figures to the right.
 	const nameRoom, figureRoom = 150, 215

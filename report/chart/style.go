@@ -72,7 +72,7 @@ func fill(c draw.Canvas, with color.Color, path vg.Path) {
 // strokeOver draws a line with an edge of the background, to be seen over any bar.
 func strokeOver(c draw.Canvas, style draw.LineStyle, points []vg.Point) {
 	edge, halo := style, paper
-	halo.clear = 0x50
+	halo.clear = 0x30
 	edge.Color, edge.Width = halo, style.Width+1.4
 	c.StrokeLines(edge, points)
 	c.StrokeLines(style, points)

@@ -93,8 +93,8 @@ func algorithmColor(name string) hue {
 	return algorithmColors[place%len(algorithmColors)]
 }
 
-// limitColors tell the limits of rules apart. They stay clear of a success's blue, and alternate in lightness.
+// limitColors tell the limits of rules apart. None is a success's blue, or a green that would read as one.
 var limitColors = []hue{
-	{light: 0xf0a93b, dark: 0xe9b868}, {light: 0x9c4f96, dark: 0xb565ae}, {light: 0x9bbf5a, dark: 0xb5d97a},
-	{light: 0x8c5a2b, dark: 0xa8703a}, {light: 0xf2a0b8, dark: 0xf5a9c0},
+	{light: 0x8a4a9e, dark: 0xa567c0}, {light: 0xee8f2a, dark: 0xf0913a}, {light: 0xe88fb3, dark: 0xf5b8d0},
+	{light: 0x7d5430, dark: 0x9c7248}, {light: 0xc2b21e, dark: 0xe3dc6a},
 }

@@ -49,22 +49,25 @@ func newWindowLane(run *result.Run, t timeline, palette limitPalette) *windowLan
 			unit: unitOf(t.log, nil), color: algorithmColor(run.Algorithm), policy: run.Policy, worstCase: run.WorstCase,
 		}, run.Busiest)
 	}
-	// A limit without a colour is still drawn if it is the one that was passed by most.
-	highest := run.WorstWindowRatio()
-	for _, l := range byRejections(run) {
+	limits := byRejections(run)
+	for _, l := range limits {
 		line := trace{unit: unitOf(t.log, l), color: algorithmColor(l.Algorithm), policy: l.Policy, worstCase: l.WorstCase}
-		if place := slices.Index(palette, l.Name); place >= 0 {
+		if place := slices.Index(palette, l.Name); lane.asShares && place >= 0 {
 			line.name, line.color = l.Name, limitColors[place]
 		} else if lane.asShares {
-			if l.WorstWindowRatio() < highest || slices.ContainsFunc(lane.traces, func(t trace) bool {
-				return t.peakShare() >= highest
-			}) {
-				continue
-			}
-			line.name, line.color = l.Name, faint
+			continue
 		}
-		if len(lane.traces) <= len(limitColors) {
+		if len(lane.traces) < len(limitColors) {
 			add(line, l.Busiest)
+		}
+	}
+	// A limit without a colour is still drawn if it is the one that was passed by most.
+	if lane.asShares {
+		l := slices.MaxFunc(limits, func(a, b *result.Limit) int {
+			return cmp.Compare(a.WorstWindowRatio(), b.WorstWindowRatio())
+		})
+		if !slices.Contains(palette, l.Name) {
+			add(trace{name: l.Name, unit: unitOf(t.log, l), color: faint, policy: l.Policy, worstCase: l.WorstCase}, l.Busiest)
 		}
 	}
 	if lane.traces == nil {
@@ -73,17 +76,29 @@ func newWindowLane(run *result.Run, t timeline, palette limitPalette) *windowLan
 	return lane
 }
 
+// apart returns a lane for each trace.
+func (l *windowLane) apart() (lanes []*windowLane) {
+	for i := range l.traces {
+		lanes = append(lanes, &windowLane{traces: l.traces[i : i+1], spans: l.spans, asShares: l.asShares})
+	}
+	return lanes
+}
+
 func (t trace) share(n int64) float64 { return float64(n) / float64(t.policy.Limit) }
 func (t trace) peakShare() float64    { return t.share(slices.Max(t.most)) }
 func (t trace) style() draw.LineStyle { return draw.LineStyle{Color: t.color, Width: 2} }
 
+// amount names the unit, unless that is requests.
+func amount(n int64, unit string) string {
+	if unit == requests {
+		return words.Count(n)
+	}
+	return words.Count(n) + " " + unit
+}
+
 // against words an amount beside a limit: "120, 2.0× the limit".
 func against(n, limit int64, unit string) string {
-	amount := words.Count(n)
-	if unit != requests {
-		amount += " " + unit
-	}
-	return amount + ", " + words.Ratio(float64(n)/float64(limit)) + " the limit"
+	return amount(n, unit) + ", " + words.Ratio(float64(n)/float64(limit)) + " the limit"
 }
 
 func (l *windowLane) peakShare() (peak float64) {
@@ -94,13 +109,20 @@ func (l *windowLane) peakShare() (peak float64) {
 }
 
 // peakLabelHeight is kept free above the highest line.
-const peakLabelHeight vg.Length = 19
+const peakLabelHeight vg.Length = 20
 
 // axis reaches the given share of the limit, with a tick at the limit and at multiples of it.
 func (l *windowLane) axis(top float64, height vg.Length) axis {
 	a := axis{max: top * float64(height/(height-peakLabelHeight))}
 	step := max(1, roundStep(top/3))
-	for share := 0.0; share <= top; share += step {
+	shares := []float64{0, 1}
+	if step > 1 {
+		shares = []float64{1} // 0 would crowd it out
+	}
+	for share := max(2, step); share <= top; share += step {
+		shares = append(shares, share)
+	}
+	for _, share := range shares {
 		label := short(share * float64(l.traces[0].policy.Limit))
 		if l.asShares {
 			label = short(100*share) + "%"
@@ -114,13 +136,13 @@ func (l *windowLane) draw(f frame, t timeline, subject string) {
 	first := l.traces[0]
 	switch last := "last " + words.Duration(first.policy.Window()); {
 	case l.asShares:
-		f.drawScale("share of", "each limit")
+		f.drawScale("share of", "its limit")
 	case first.unit == requests:
 		f.drawScale("served in", last)
 	default:
 		f.drawScale(first.unit, last)
 	}
-	if !l.asShares {
+	if len(l.traces) == 1 {
 		tint := first.color
 		tint.clear = 0xd8
 		fill(f.Canvas, tint, l.area(f, first, 0))
@@ -182,7 +204,7 @@ func (l *windowLane) area(f frame, t trace, floor float64) (path vg.Path) {
 func (l *windowLane) labelPeaks(f frame) {
 	traces := slices.Clone(l.traces)
 	slices.SortStableFunc(traces, func(a, b trace) int { return cmp.Compare(b.peakShare(), a.peakShare()) })
-	y := f.y(max(1, l.peakShare())) + 3
+	y := f.y(max(1, l.peakShare())) + 4.5
 	var taken shelf
 	for _, t := range traces {
 		peak := slices.Max(t.most)
@@ -193,7 +215,7 @@ func (l *windowLane) labelPeaks(f frame) {
 			style.Color = excessColor
 		}
 		// A load that did not find an algorithm's weak spot must not seem to clear it.
-		if t.worstCase > max(peak, t.policy.Limit) && !l.asShares {
+		if t.worstCase > max(peak, t.policy.Limit) && len(traces) == 1 {
 			caveat = "worst case " + words.Count(t.worstCase)
 		}
 		const gap = 8

@@ -1,0 +1,41 @@
+package chart
+
+import (
+	"slices"
+	"strings"
+
+	"ratelimit/report/result"
+	"ratelimit/report/words"
+)
+
+// figuresNote gives the figures that findings speak of and bars cannot show, where some run of the result has one.
+func figuresNote(r *result.Result, run *result.Run) string {
+	var parts []string
+	retried := func(run result.Run) bool { return run.Operations != nil && run.Totals.Sent > run.Operations.Begun }
+	if o := run.Operations; o != nil && slices.ContainsFunc(r.Runs, retried) {
+		parts = append(parts, words.Count(o.Completed)+" of "+words.Plural(o.Begun, "operation")+" completed")
+	}
+	if r.Log != nil {
+		parts = append(parts, words.Count(run.Keys.Limited)+" of "+words.Plural(run.Keys.Total, "client")+" limited")
+	}
+	unjudged := func(run result.Run) bool { return run.Accuracy == nil }
+	if len(r.Runs) > 1 && !slices.ContainsFunc(r.Runs, unjudged) && run.Store == nil && run.Overshoot == nil {
+		parts = append(parts, words.Number(run.Accuracy.WrongPct)+"% decided wrongly")
+	}
+	if o := run.Overshoot; o != nil && o.Pct > 0 {
+		parts = append(parts, words.Number(o.Pct)+"% more than an exact limiter")
+	}
+	if s := run.Store; s != nil {
+		parts = append(parts, "p99 decision "+words.Millis(s.Decision.P99))
+	}
+	return join(" · ", parts...)
+}
+
+// groupShares says how a run's groups fared, where there is no room to draw them.
+func groupShares(run *result.Run) string {
+	var parts []string
+	for _, g := range run.Groups {
+		parts = append(parts, g.Name+" "+words.Percent(g.Totals.LimitedPct()))
+	}
+	return "rejected: " + strings.Join(parts, ", ")
+}
