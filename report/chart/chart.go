@@ -28,12 +28,17 @@ type Chart struct {
 	// Run names the one run that it shows; it is empty in the result's main chart.
 	Run string
 
+	// The rest is behind a pointer, so that charts can be compared.
+	*content
+	theme Theme
+}
+
+type content struct {
 	subtitle string
 	notices  []notice
-	// names is the users' own text that it may show.
+	// names is the users' own text that the chart may show.
 	names []string
 	body  body
-	theme Theme
 }
 
 // body is what a chart has below its heading.
@@ -73,7 +78,7 @@ func All(r *result.Result) []Chart {
 // headed returns a chart of some runs, as yet without a body. A finding takes the title from the name.
 func headed(r *result.Result, runs []result.Run, finding, name string) Chart {
 	setting, _ := heading.Setting(r, runs)
-	c := Chart{Title: name, subtitle: setting, notices: verdicts(runs), names: namesIn(r, runs)}
+	c := Chart{Title: name, content: &content{subtitle: setting, notices: verdicts(runs), names: namesIn(r, runs)}}
 	if finding != "" {
 		c.Title, c.subtitle = finding, join(" · ", name, setting)
 	}
@@ -147,7 +152,7 @@ func (c Chart) paint(surface vg.CanvasSizer, head masthead, spots *spotList) {
 
 // Write draws the chart as "png" or "svg".
 func (c Chart) Write(w io.Writer, format string) error {
-	if c.body == nil {
+	if c.content == nil {
 		return errors.New("the chart is empty; get one from All")
 	}
 	head := c.masthead()

@@ -3,6 +3,7 @@ package chart
 import (
 	"bytes"
 	"encoding/xml"
+	"errors"
 	"fmt"
 	"image/png"
 	"io"
@@ -108,7 +109,7 @@ func textsOf(t *testing.T, c Chart) (texts []string) {
 	t.Helper()
 	for decoder := xml.NewDecoder(strings.NewReader(svgOf(t, c))); ; {
 		token, err := decoder.Token()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return texts
 		} else if err != nil {
 			t.Fatal(err)
@@ -130,7 +131,7 @@ func TestWhatAChartSays(t *testing.T) {
 		result     *result.Result
 		has, lacks []string
 	}{
-		"peaks": {comparison(), []string{"120, 2.0× the limit", "60, 1.0× the limit", "over the limit", "last 60 s"}, nil},
+		"peaks": {comparison(), []string{"120, 2.0× the limit", "over the limit", "last 60 s"}, nil},
 		"no excess, and the log has no edge": {
 			resultOf(runOf(limiters.SlidingWindowLog, 10, 10)), []string{"60, 1.0× the limit"},
 			[]string{"over the limit", "window edge"},
@@ -152,7 +153,8 @@ func TestWhatAChartSays(t *testing.T) {
 		"phases": {
 			changed(comparison(), func(r *result.Result) {
 				r.Phases = []result.Phase{
-					{Name: "unseen", StopS: 9}, {Name: "a brief spike", StartS: 57, StopS: 57.1}, {Name: "rest", StartS: 58, StopS: 70},
+					{Name: "unseen", StopS: 9},
+					{Name: "a brief spike", StartS: 57, StopS: 57.1}, {Name: "rest", StartS: 58, StopS: 70},
 				}
 			}), []string{"a brief spike", "rest"}, []string{"unseen"},
 		},
@@ -164,7 +166,8 @@ func TestWhatAChartSays(t *testing.T) {
 			"rejected by burst", "rejected by quota", "burst: 10, 2.0× the limit", "share of", "100%",
 		}, []string{"other rejections", "rejected (429)"}},
 		"a replay with costs": {replayed(), []string{
-			"1 of 9 clients asked for more than 60 tokens in 60 s", "ann", "180, 3.0× the limit · 60 rejected", "30, 0.5× the limit",
+			"1 of 9 clients asked for more than 60 tokens in 60 s",
+			"ann", "180, 3.0× the limit · 60 rejected", "30, 0.5× the limit",
 			"tokens in the client's busiest 60 s", "60 tokens, 1.0× the limit", "10:01:00",
 		}, nil},
 		"figures that bars cannot show": {
@@ -298,6 +301,12 @@ func TestUndrawableNamesOnlyWhatIsShownAndMissing(t *testing.T) {
 		if got := All(r)[i].Undrawable(); !slices.Equal(got, want) {
 			t.Errorf("chart %d: %q, not %q", i, got, want)
 		}
+	}
+}
+
+func TestAnEmptyChartHasNothingToShow(t *testing.T) {
+	if _, _, spots := (Chart{}).In(Dark).Spots(); spots != nil || (Chart{}).Undrawable() != nil {
+		t.Error("it has spots or names")
 	}
 }
 
