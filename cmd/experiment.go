@@ -61,6 +61,7 @@ func (a *app) experiment(command scenarios.Command, c *cobra.Command) *cobra.Com
 			return err
 		}
 		bar := a.startProgress(plan.Name)
+		bar.followRuns(plan)
 		res, err := a.runner.Experiment(c.Context(), plan)
 		bar.clear()
 		if err != nil {

@@ -3,6 +3,7 @@ package cmd
 import (
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -25,12 +26,28 @@ func (a *app) algorithmsCommand() *cobra.Command {
 					hanging("  Parameters     ", parameters) +
 					hanging("  State per key  ", notes.State) +
 					hanging("  For            ", notes.For) +
-					hanging("  Against        ", notes.Against)
+					hanging("  Against        ", notes.Against) +
+					hanging("  Worst case     ", worstCaseWords(algorithm))
 			}
 			_, err := io.WriteString(a.stdout, text[1:])
 			return err
 		},
 	}
+}
+
+// worstCaseWords says the most that any timing gets through in one window, with the default policy as an example.
+func worstCaseWords(algorithm limiters.Algorithm) string {
+	text := algorithm.Description().WorstCase
+	example := limiters.Policy{Algorithm: algorithm, Limit: 60, Window: time.Minute, Burst: 10}
+	most, bounded := example.WorstCase()
+	if !bounded {
+		return text + "."
+	}
+	text += fmt.Sprintf(" in one window: %d at %d a minute", most, example.Limit)
+	if algorithm.HasBurst() {
+		text += fmt.Sprint(" with burst ", example.Burst)
+	}
+	return text + "."
 }
 
 func (a *app) scenariosCommand() *cobra.Command {

@@ -188,6 +188,7 @@ func (a *app) present(res *result.Result) error {
 			a.note("wrote " + path)
 		}
 	} else if err == nil && written != nil {
+		written = a.fewForScreen(written)
 		text := "\nWrote"
 		for _, path := range written {
 			text += " " + report.Plain(path) + "\n     "

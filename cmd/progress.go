@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -11,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"ratelimit/report/words"
+	"ratelimit/scenarios"
 	"ratelimit/scenarios/runner"
 )
 
@@ -24,12 +26,17 @@ type progress struct {
 	app   *app
 	bar   *progressbar.ProgressBar
 	label string
+	live  *liveLines
 	// size and read are the bytes of the files that are being read.
 	size, read int64
 	shown      time.Time
 }
 
-const progressSteps = 1000
+const (
+	progressSteps = 1000
+	// clearBelow erases the cursor's line and all beneath it.
+	clearBelow = "\r\x1b[J"
+)
 
 // startProgress returns a bar that follows the runner.
 func (a *app) startProgress(label string) *progress {
@@ -55,22 +62,41 @@ func (a *app) startProgress(label string) *progress {
 	return p
 }
 
+// followRuns adds under the bar a line for each run of a live experiment.
+func (p *progress) followRuns(plan *scenarios.Plan) {
+	if p.bar == nil || plan.Runs[0].Simulate {
+		return
+	}
+	p.live = newLiveLines(plan)
+	p.app.runner.OnRunProgress = p.live.add
+}
+
 func (p *progress) show(done float64, detail string) {
 	p.app.mu.Lock()
 	defer p.app.mu.Unlock()
 	text := p.label + "  " + detail
 	// A line that wraps could not be drawn over.
-	if columns, _, err := term.GetSize(int(p.app.stderr.(*os.File).Fd())); err == nil && columns > 0 && len(text) > columns-30 {
-		text = detail
+	const barWidth = 30                                                 // with its percentage and time
+	columns, rows, _ := term.GetSize(int(p.app.stderr.(*os.File).Fd())) // 0 by 0 if unknown
+	if columns > 0 && len(text) > columns-barWidth {
+		text = detail[:min(len(detail), max(0, columns-barWidth))]
 	}
 	p.bar.Describe(text)
 	_ = p.bar.Set(int(done * progressSteps)) // a bar that cannot be drawn is no reason to stop
+	if p.live == nil {
+		return
+	}
+	// The cursor goes back to the bar, which must not scroll away. The last column would wrap.
+	if lines := p.live.lines(columns-1, rows-1); len(lines) > 0 {
+		_, _ = fmt.Fprintf(p.app.stderr, "\n%s\x1b[J\x1b[%dA\r", strings.Join(lines, "\x1b[K\n"), len(lines))
+	}
 }
 
 func (p *progress) clear() {
 	if p.bar != nil {
 		p.app.runner.OnProgress = nil
-		_ = p.bar.Clear()
+		p.app.runner.OnRunProgress = nil
+		_, _ = io.WriteString(p.app.stderr, clearBelow)
 	}
 }
 
@@ -95,4 +121,13 @@ func (f countedFile) Read(into []byte) (int, error) {
 		p.show(min(1, float64(p.read)/float64(max(1, p.size))), humanize.Bytes(uint64(p.read)))
 	}
 	return n, err
+}
+
+// fewForScreen shortens a list of files in one folder that would push the summary off a terminal.
+func (a *app) fewForScreen(paths []string) []string {
+	const few = 2
+	if len(paths) <= few || !isTerminal(a.stdout) {
+		return paths
+	}
+	return []string{paths[0], paths[1] + ", and " + words.Count(len(paths)-few) + " more beside it"}
 }

@@ -83,7 +83,7 @@ func (a *app) write(line string) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if isTerminal(a.stderr) {
-		_, _ = io.WriteString(a.stderr, "\r\x1b[K") // over any progress bar
+		_, _ = io.WriteString(a.stderr, clearBelow) // over any progress bar and its lines
 	}
 	_, err := fmt.Fprintln(a.stderr, report.Plain(line))
 	return err

@@ -26,7 +26,7 @@ func WriteText(w io.Writer, r *result.Result) error {
 		return errNoRuns
 	}
 	var out text
-	compose(&out, r)
+	composeScreen(&out, r)
 	return out.writeTo(w)
 }
 
@@ -61,8 +61,6 @@ type table struct {
 	rows   [][]string
 	// labels is how many columns are words, if more than one.
 	labels int
-	// second is the column that starts a second table, if one page is too narrow for all.
-	second int
 }
 
 // page collects a document's text, and the first error in making it.
@@ -81,9 +79,9 @@ func (p *page) writeTo(w io.Writer) error {
 	return err
 }
 
+// compose writes a document that is read from the top.
 func compose(d document, r *result.Result) {
-	common, own := heading.Setting(r, r.Runs)
-	d.heading(heading.ResultTitle(r), r.Description, common)
+	composeHeading(d, r)
 	if r.Tuning != nil {
 		composeTunedLimits(d, r)
 		return
@@ -92,25 +90,62 @@ func compose(d document, r *result.Result) {
 		d.table(seriesTable(r))
 		d.table(totalsTable(r, &r.Runs[0]))
 	} else {
-		var setups []string
-		for i, run := range r.Runs {
-			if own[i] != "" {
-				setups = append(setups, heading.TitleWithin(r, &run)+": "+own[i])
-			}
-		}
-		d.list("", setups)
 		d.table(summaryTable(r))
+		d.list("", fairnessNotes(r))
 		d.table(seriesTable(r))
 	}
+	composeDetails(d, r)
+	composeConclusions(d, r)
+	d.list("Checks", checks(r))
+}
+
+// composeScreen puts the summary and findings last, where a terminal leaves them in view.
+func composeScreen(d document, r *result.Result) {
+	composeHeading(d, r)
+	if r.Tuning != nil {
+		composeTunedLimits(d, r)
+		return
+	}
+	d.table(seriesTable(r))
+	composeDetails(d, r)
+	if len(r.Runs) == 1 {
+		d.table(totalsTable(r, &r.Runs[0]))
+		composeConclusions(d, r)
+		d.list("Checks", checks(r))
+		return
+	}
+	d.list("Checks", checks(r))
+	lesser, chief := splitSummary(r)
+	d.table(lesser)
+	d.list("", fairnessNotes(r))
+	d.table(chief)
+	composeConclusions(d, r)
+}
+
+func composeHeading(d document, r *result.Result) {
+	common, own := heading.Setting(r, r.Runs)
+	d.heading(heading.ResultTitle(r), r.Description, common)
+	var setups []string
+	for i, run := range r.Runs {
+		if own[i] != "" && len(r.Runs) > 1 && r.Tuning == nil {
+			setups = append(setups, heading.TitleWithin(r, &run)+": "+own[i])
+		}
+	}
+	d.list("", setups)
+}
+
+func composeDetails(d document, r *result.Result) {
 	for _, t := range detailTables(r) {
 		d.table(t)
 	}
+}
+
+func composeConclusions(d document, r *result.Result) {
 	for i := range r.Runs {
 		d.list(verification(r, &r.Runs[i]))
 	}
 	d.list("Findings", findings(r))
 	d.list("Caveats", caveats(r))
-	d.list("Checks", checks(r))
 }
 
 // part writes a count with its share of a whole.

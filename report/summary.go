@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"ratelimit/report/internal/finding"
 	"ratelimit/report/result"
 	"ratelimit/report/words"
 )
@@ -59,36 +60,61 @@ func fairness(t result.Traffic) string {
 	return fmt.Sprintf("%.2f", *t.Fairness)
 }
 
-func summaryTable(r *result.Result) table {
+// summaryColumns are a comparison's figures: how many requests there were, what
+// was rejected, the busiest window, and how evenly and soon they were served.
+func summaryColumns(r *result.Result) (counts, rejected, window, service []column) {
 	anyErrors := slices.ContainsFunc(r.Runs, func(run result.Run) bool { return run.Totals.Errors > 0 })
-	t := runTable("", r.Runs,
-		column{"Sent", func(run *result.Run) string { return words.Count(run.Totals.Sent) }},
-		column{"Success", func(run *result.Run) string { return words.Count(run.Totals.OK) }},
-		column{limitedLabel(r.Runs...), func(run *result.Run) string { return words.Count(run.Totals.Limited) }},
-		column{"Exempt", func(run *result.Run) string { return when(exempt(run) > 0, words.Count(exempt(run))) }},
-		column{"Errors", func(run *result.Run) string { return when(anyErrors, words.Count(run.Totals.Errors)) }},
-		column{"Rejected", func(run *result.Run) string { return words.Percent(run.Totals.LimitedPct()) }},
-		column{"Clients limited", func(run *result.Run) string { return when(r.Log != nil, part(run.Keys.Limited, run.Keys.Total)) }},
-		column{"Peak served/s", func(run *result.Run) string { return words.Count(run.PeakServed) }},
-	)
-	// Too wide for a page, it breaks between how much got through and how.
-	t.second = len(t.header)
-	t.addColumns(r.Runs,
-		column{"Worst window", func(run *result.Run) string {
-			if run.HasSeveralLimits() {
-				return none
-			}
-			if run.Policy.Limit == 0 {
-				return words.Count(run.WorstWindow)
-			}
-			return words.Count(run.WorstWindow) + " (" + words.Ratio(run.WorstWindowRatio()) + ")"
-		}},
-		column{"Longest lockout", func(run *result.Run) string { return words.Seconds(run.LockoutS) }},
-		column{"Latency p50", func(run *result.Run) string { return when(run.Totals.OK > 0, words.Millis(run.Latency.P50)) }},
-		column{"Latency p99", func(run *result.Run) string { return when(run.Totals.OK > 0, words.Millis(run.Latency.P99)) }},
-		column{"Fairness", func(run *result.Run) string { return fairness(run.Traffic) }},
-	)
-	return t
+	counts = []column{
+		{"Sent", func(run *result.Run) string { return words.Count(run.Totals.Sent) }},
+		{"Success", func(run *result.Run) string { return words.Count(run.Totals.OK) }},
+	}
+	rejected = []column{
+		{limitedLabel(r.Runs...), func(run *result.Run) string { return words.Count(run.Totals.Limited) }},
+		{"Exempt", func(run *result.Run) string { return when(exempt(run) > 0, words.Count(exempt(run))) }},
+		{"Errors", func(run *result.Run) string { return when(anyErrors, words.Count(run.Totals.Errors)) }},
+		{"Rejected", func(run *result.Run) string { return words.Percent(run.Totals.LimitedPct()) }},
+		{"Clients limited", func(run *result.Run) string { return when(r.Log != nil, part(run.Keys.Limited, run.Keys.Total)) }},
+	}
+	window = []column{{"Worst window", worstWindow}, {"Worst case", worstCase}}
+	service = []column{
+		{"Peak served/s", func(run *result.Run) string { return words.Count(run.PeakServed) }},
+		{"Longest lockout", func(run *result.Run) string { return words.Seconds(run.LockoutS) }},
+		{"Latency p50", func(run *result.Run) string { return when(run.Totals.OK > 0, words.Millis(run.Latency.P50)) }},
+		{"Latency p99", func(run *result.Run) string { return when(run.Totals.OK > 0, words.Millis(run.Latency.P99)) }},
+		{"Fairness", func(run *result.Run) string { return fairness(run.Traffic) }},
+	}
+	return counts, rejected, window, service
+}
+
+func worstWindow(run *result.Run) string {
+	if run.HasSeveralLimits() {
+		return none
+	}
+	if run.Policy.Limit == 0 {
+		return words.Count(run.WorstWindow)
+	}
+	return words.Count(run.WorstWindow) + " (" + words.Ratio(run.WorstWindowRatio()) + ")"
+}
+
+func worstCase(run *result.Run) string {
+	if run.Unbounded() {
+		return "no bound"
+	}
+	return when(run.WorstCase > 0, words.Count(run.WorstCase))
+}
+
+func summaryTable(r *result.Result) table {
+	counts, rejected, window, service := summaryColumns(r)
+	return runTable("", r.Runs, slices.Concat(counts, rejected, window, service)...)
+}
+
+// splitSummary is summaryTable in two, each narrow enough for a terminal.
+func splitSummary(r *result.Result) (lesser, chief table) {
+	counts, rejected, window, service := summaryColumns(r)
+	if r.Log != nil { // the clients that were limited take the room
+		return runTable("", r.Runs, slices.Concat(counts, service)...), runTable("", r.Runs, slices.Concat(rejected, window)...)
+	}
+	return runTable("", r.Runs, service...), runTable("", r.Runs, slices.Concat(counts, rejected, window)...)
 }
 
 // totalsTable is a lone run's summary, a figure to a line.
@@ -111,10 +137,16 @@ func totalsTable(r *result.Result, run *result.Run) table {
 		worst += ", " + words.Ratio(run.WorstWindowRatio()) + " the limit of " + words.Count(run.Policy.Limit)
 	}
 	add(!run.HasSeveralLimits(), "Worst window", "%s", worst)
+	add(run.WorstCase > 0, "Worst case", "%s, the most that any timing gets through", words.Count(run.WorstCase))
+	add(run.Unbounded(), "Worst case", "no bound: some timing gets any number through")
 	add(c.OK > 0 && (r.Log == nil || run.Latency.Max > 0), "Latency", "p50 %s, p99 %s, max %s",
 		words.Millis(run.Latency.P50), words.Millis(run.Latency.P99), words.Millis(run.Latency.Max))
 	add(run.LockoutS > 0, "Lockout", "%s of tries without a success, at the longest", words.Seconds(run.LockoutS))
-	add(run.Fairness != nil, "Fairness", "%s (1 is an equal share for every user)", fairness(run.Traffic))
+	share := fairness(run.Traffic) + " (1 is an equal share for every user)"
+	if unfairByLockstep(run) {
+		share += ", low because " + lockstepCause
+	}
+	add(run.Fairness != nil, "Fairness", "%s", share)
 	return t
 }
 
@@ -149,7 +181,7 @@ func detailTables(r *result.Result) []table {
 				return when(run.Totals.OK > 0, words.Millis(run.Operations.TimeToComplete.P99))
 			}},
 		),
-		runTable("Decisions against the true count in the last window", having(func(run *result.Run) bool { return run.Accuracy != nil && aboutAccuracy(r) }),
+		runTable("Decisions against the true count in the last window", having(func(run *result.Run) bool { return run.Accuracy != nil && finding.AboutAccuracy(r) }),
 			column{"Wrongly allowed", func(run *result.Run) string { return words.Count(run.Accuracy.WronglyAllowed) }},
 			column{"Wrongly limited", func(run *result.Run) string { return words.Count(run.Accuracy.WronglyLimited) }},
 			column{"Wrong", func(run *result.Run) string { return words.Number(run.Accuracy.WrongPct) + "%" }},
@@ -167,17 +199,6 @@ func detailTables(r *result.Result) []table {
 		mostLimitedTable(r),
 		hitByLimitTable(r),
 	}
-}
-
-// aboutAccuracy reports whether the result is of estimates, with no bucket beside them.
-func aboutAccuracy(r *result.Result) (about bool) {
-	for _, run := range r.Runs {
-		if run.Accuracy == nil {
-			return false
-		}
-		about = about || run.AlgorithmTraits().Estimate
-	}
-	return about
 }
 
 func groupTable(r *result.Result) table {

@@ -88,10 +88,6 @@ func (t *text) table(source table) {
 	for i := range columns {
 		columns[i], widths[i] = layOut(source, i, labelWidth/labels+4*(labels-1))
 	}
-	whole := len(gutter) * (len(widths) - 1)
-	for _, w := range widths {
-		whole += w
-	}
 	for next := labels; next < len(columns); {
 		if next > labels {
 			t.printf("\n")
@@ -101,7 +97,7 @@ func (t *text) table(source table) {
 			width += w + len(gutter)
 		}
 		for ; next < len(columns); next++ {
-			if len(part) > labels && (width+len(gutter)+widths[next] > pageWidth || (next == source.second && whole > pageWidth)) {
+			if len(part) > labels && width+len(gutter)+widths[next] > pageWidth {
 				break
 			}
 			part, width = append(part, columns[next]), width+len(gutter)+widths[next]

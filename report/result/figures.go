@@ -32,6 +32,9 @@ func (r *Run) Figures() map[string]float64 {
 		delete(f, "worst_window")
 		f["worst_window_ratio"] = r.WorstWindowRatio()
 	}
+	if r.WorstCase > 0 {
+		f["worst_case"] = float64(r.WorstCase)
+	}
 	if r.Exempt != nil {
 		f["exempt"] = float64(*r.Exempt)
 	}
@@ -65,7 +68,7 @@ func (r *Run) Figures() map[string]float64 {
 // FigureNames lists every name that Figures can return, sorted.
 func FigureNames() []string {
 	full := Run{
-		Policy: Policy{Limit: 1}, Exempt: new(int64),
+		Policy: Policy{Limit: 1}, Exempt: new(int64), WorstCase: 1,
 		Traffic:  Traffic{Totals: Counts{OK: 1}, Fairness: new(float64), Operations: &Operations{Completed: 1}},
 		Schedule: &Schedule{}, Accuracy: &Accuracy{}, Overshoot: &Overshoot{}, Store: &Store{},
 	}

@@ -28,6 +28,9 @@ type Run struct {
 	// SharedKey is whether the limiter charged all clients to one key.
 	SharedKey bool `json:"shared_key,omitempty"`
 
+	// Lockstep is whether users who share a key took turns in a fixed order, which can make Fairness low.
+	Lockstep bool `json:"lockstep,omitempty"`
+
 	Traffic
 	WorstWindow int64 `json:"worst_window"`
 	// WorstCase is the most that any timing could make WorstWindow. It is 0 where
@@ -109,6 +112,13 @@ func (r *Run) AlgorithmTraits() Traits {
 		return *r.Traits
 	}
 	return Traits(limiters.Algorithm(r.Algorithm).Traits())
+}
+
+// Unbounded reports whether some timing gets any number past the run's algorithm.
+func (r *Run) Unbounded() bool {
+	p := r.Policy.For(r.Algorithm)
+	_, bounded := p.WorstCase()
+	return !bounded && p.Validate() == nil
 }
 
 // TimeoutCause is the key of Run.ErrorCauses for requests that were not answered in time.

@@ -26,7 +26,9 @@ type Progress struct {
 type Runner struct {
 	// OnProgress, if set, is called about ten times a second.
 	OnProgress func(Progress)
-	private    stores.Private
+	// OnRunProgress, if set, is called before each OnProgress with every run's own counts.
+	OnRunProgress func(done float64, counts []result.Counts)
+	private       stores.Private
 }
 
 var errNoRuns = errors.New("the plan has no runs; get it from Scenario.Plan")
@@ -35,10 +37,21 @@ var errNoRuns = errors.New("the plan has no runs; get it from Scenario.Plan")
 func (r *Runner) Close() { r.private.Stop() }
 
 func (r *Runner) progress() progress.Func {
-	if r.OnProgress == nil {
+	if r.OnProgress == nil && r.OnRunProgress == nil {
 		return nil
 	}
-	return func(done float64, counts result.Counts) { r.OnProgress(Progress{done, counts}) }
+	return func(done float64, counts []result.Counts) {
+		if r.OnRunProgress != nil {
+			r.OnRunProgress(done, counts)
+		}
+		all := Progress{Done: done}
+		for _, c := range counts {
+			all.Counts.Add(c)
+		}
+		if r.OnProgress != nil {
+			r.OnProgress(all)
+		}
+	}
 }
 
 // store describes a store whose keys do not outlast the command.

@@ -10,8 +10,8 @@ import (
 	"ratelimit/report/result"
 )
 
-// Func hears what share of a job is done, and its counts so far. It may be nil.
-type Func func(done float64, counts result.Counts)
+// Func hears what share of a job is done, and each run's counts so far. It may be nil.
+type Func func(done float64, counts []result.Counts)
 
 // Watch calls f about ten times a second, until stop is called.
 func (f Func) Watch(recorders []*metrics.Recorder, done func() float64) (stop func()) {
@@ -29,12 +29,11 @@ func (f Func) Watch(recorders []*metrics.Recorder, done func() float64) (stop fu
 				return
 			case <-ticker.C:
 			}
-			var all result.Counts
-			for _, recorder := range recorders {
-				counts, _ := recorder.Progress()
-				all.Add(counts)
+			counts := make([]result.Counts, len(recorders))
+			for i, recorder := range recorders {
+				counts[i], _ = recorder.Progress()
 			}
-			f(min(1, max(0, done())), all)
+			f(min(1, max(0, done())), counts)
 		}
 	})
 	return func() {

@@ -1,0 +1,126 @@
+package report_test
+
+import (
+	"io"
+	"slices"
+	"strings"
+	"testing"
+
+	"ratelimit/report"
+	"ratelimit/report/internal/heading"
+	"ratelimit/report/result"
+	"ratelimit/scenarios"
+)
+
+func builtIn(t *testing.T, name string) *result.Result {
+	yaml, err := scenarios.BuiltIn(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return simulate(t, string(yaml))
+}
+
+// unwrapped is the terminal's report on one line.
+func unwrapped(t *testing.T, res *result.Result) string {
+	return strings.Join(strings.Fields(written(t, func(w io.Writer) error { return report.WriteText(w, res) })), " ")
+}
+
+func TestEachBuiltInsHeadlineIsItsPoint(t *testing.T) {
+	for name, want := range map[string]string{
+		"approximation":   "sliding-window-average served 1.6× the limit in one window",
+		"burst":           "token-bucket served 40 in one second; leaky-bucket at most 5",
+		"burst-and-quota": "Only “both” held the peak to 19 a second and the total to 150",
+		"noisy-neighbour": "“shared-key” rejected 54.8% of polite requests; “key-each” 0%",
+		"placement":       "“in-each-server” admitted 200% more than one exact limiter",
+		"reference":       "token-bucket served 1.15× the limit; fixed-window could serve 2.0×",
+		"retry-storm":     "“jitter” completed 387 of 410 operations; “none” only 279",
+		"tour":            "fixed-window served 2.0× the limit in one window",
+		"window-edge":     "fixed-window served 2.0× the limit in one window",
+	} {
+		if got := heading.Headline(builtIn(t, name)); got != want {
+			t.Errorf("%s: %q, want %q", name, got, want)
+		}
+	}
+}
+
+func TestFindingsNeitherClearNorPraiseWhatLeaks(t *testing.T) {
+	for _, c := range []struct {
+		res       *result.Result
+		has, lack string
+	}{
+		{simulate(t, ""), "120 past fixed-window and 119 past sliding-window-counter", "never passed"},
+		{simulate(t, ""), "past leaky-bucket and sliding-window-log.", "admitted the most"},
+		{simulate(t, "algo: fixed-window"), "See “ratelimit run window-edge”", "no timing gets more"},
+		{simulate(t, "algo: sliding-window-average\nrps: 0.1"), "run tour --algo sliding-window-average", "no timing gets more"},
+		{builtIn(t, "window-edge"), "119 past sliding-window-counter", "under fixed-window, no key was locked out"},
+		{builtIn(t, "approximation"), "no bound", "admitted the most"},
+		{builtIn(t, "placement"), "its clients held back", "“in-each-server” completed"},
+		{builtIn(t, "noisy-neighbour"), "The polite clients had 54.8%", "admitted the most"},
+		{builtIn(t, "burst-and-quota"), "“api/quota” made 799", "admitted the most"},
+		{simulate(t, "algo: gcra"), "low because the users are in lockstep", "missed the worst case"},
+		{simulate(t, ""), "Fairness is low under token-bucket because the users are in lockstep", "never passed"},
+		{builtIn(t, "noisy-neighbour"), "0.17", "lockstep"},
+	} {
+		if text := unwrapped(t, c.res); !strings.Contains(text, c.has) || strings.Contains(text, c.lack) {
+			t.Errorf("want %q and not %q in:\n%s", c.has, c.lack, text)
+		}
+	}
+}
+
+func TestAnOutagesFindingIsWhatBecameOfItsRequests(t *testing.T) {
+	res := simulate(t, "limit: 1\nwindow: 1s\nrps: 10\nduration: 4s\nruns: [{name: allow, limit: 10}, {name: local}]")
+	for i := range res.Runs {
+		res.Runs[i].Faults = []result.Fault{{Kind: result.Outage, StartS: 1, StopS: 3}}
+	}
+	if got, want := heading.Headline(res), "Without Redis, “allow” served 100% and “local” served 10% of requests"; got != want {
+		t.Errorf("%q, want %q", got, want)
+	}
+}
+
+func TestAWorstCaseIsGivenOnlyWhereItHolds(t *testing.T) {
+	const log, queue = "{name: a, algo: sliding-window-log, limit: 5, window: 1s}", "{name: b, algo: leaky-bucket, limit: 9, window: 1s}"
+	for yaml, want := range map[string][]int64{ // the run's, then its limits'
+		"algo: fixed-window":                                       {120},
+		"algo: fixed-window\nnodes: 2":                             {0},
+		"algo: fixed-window\nnodes: 2\nplacement: gateway":         {120},
+		"algo: sliding-window-average":                             {0},
+		"rules: [{name: r, limits: [" + log + "]}]":                {5, 5},
+		"rules: [{name: r, limits: [" + log + ", " + queue + "]}]": {0, 0, 9},
+	} {
+		run := simulate(t, "duration: 2s\n"+yaml).Runs[0]
+		got := []int64{run.WorstCase}
+		for _, l := range run.Limits {
+			got = append(got, l.WorstCase)
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%s: %v, want %v", yaml, got, want)
+		}
+	}
+}
+
+func TestTheTourTellsAllFiveApart(t *testing.T) {
+	res := builtIn(t, "tour")
+	if len(res.Runs) != 5 || len(res.Phases) != 4 || res.Phases[2] != (result.Phase{Name: "window edge", StartS: 17, StopS: 23}) {
+		t.Fatalf("%d runs, and phases %v", len(res.Runs), res.Phases)
+	}
+	for i, a := range res.Runs {
+		for _, b := range res.Runs[:i] {
+			var differing int
+			for row := range int(a.DurationS) {
+				if a.Series[row].Served != b.Series[row].Served {
+					differing++
+				}
+			}
+			if differing < 8 {
+				t.Errorf("%s and %s differ in only %d seconds", a.Name, b.Name, differing)
+			}
+		}
+	}
+}
+
+func TestPhasesFollowEachOtherAndEndWithTheRun(t *testing.T) {
+	res := simulate(t, "duration: 3s\nphases: [{name: a, stop: 1s}, {name: b, stop: 5s}, {name: c, stop: 9s}]")
+	if want := []result.Phase{{Name: "a", StopS: 1}, {Name: "b", StartS: 1, StopS: 3}}; !slices.Equal(res.Phases, want) {
+		t.Errorf("%v, want %v", res.Phases, want)
+	}
+}

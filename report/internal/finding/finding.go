@@ -1,0 +1,129 @@
+// Package finding picks out of a result the few things that most deserve a sentence.
+package finding
+
+import (
+	"slices"
+
+	"ratelimit/report/result"
+	"ratelimit/report/words"
+)
+
+// Finding is one thing that a result shows.
+type Finding struct {
+	Sentence string
+	// Headline is the same in a few words, if a chart shows it.
+	Headline string
+}
+
+// finder returns the zero Finding if it has nothing to say.
+type finder func(*result.Result) Finding
+
+// mostFindings and the summary fit a terminal of 24 lines.
+const mostFindings = 3
+
+// All returns a result's findings, with the answer to its question first.
+func All(r *result.Result) (found []Finding) {
+	for _, find := range finders(r) {
+		if f := find(r); f.Sentence != "" && len(found) < mostFindings {
+			found = append(found, f)
+		}
+	}
+	return found
+}
+
+// finders goes by what the runs differ in, since that is what was asked.
+func finders(r *result.Result) []finder {
+	switch {
+	case r.Tuning != nil || some(r, func(run *result.Run) bool { return run.Failure() != "" && run.Faults == nil }):
+		return nil
+	case some(r, func(run *result.Run) bool { return run.Faults != nil }):
+		return []finder{outage, lostCounters, decisionTime, overshoot}
+	case len(r.Runs) == 1:
+		return []finder{rejectingLimit, overshoot, unfit, untested}
+	case some(r, func(run *result.Run) bool { return run.Limits != nil }):
+		return []finder{clientsLimited, peakAndTotal, groupShares, rejectingLimit, lockout, successes}
+	case !algorithmsDiffer(r) && (operations(r) != Finding{} || groupShares(r) != Finding{}):
+		return []finder{overshoot, operations, groupShares, lockout}
+	case !algorithmsDiffer(r):
+		return []finder{overshoot, decisionTime, selfPaced, clientsLimited, worstWindow, untested, lockout, successes}
+	case !some(r, func(run *result.Run) bool { return !run.AlgorithmTraits().HasBurst }):
+		return []finder{queueing, worstWindow, untested, overshoot, clientsLimited, successes}
+	case r.Log != nil:
+		return []finder{clientsLimited, worstWindow, untested, wrongDecisions, lockout, successes}
+	}
+	return []finder{
+		worstWindow, wrongDecisions, overshoot, untested, unfit, operations, decisionTime,
+		groupShares, lockout, queueing, successes,
+	}
+}
+
+func some(r *result.Result, is func(*result.Run) bool) bool {
+	return slices.ContainsFunc(r.Runs, func(run result.Run) bool { return is(&run) })
+}
+
+func algorithmsDiffer(r *result.Result) bool {
+	return some(r, func(run *result.Run) bool { return run.Algorithm != r.Runs[0].Algorithm })
+}
+
+// leaks reports whether a run owes its good figures, such as few rejections, to
+// admitting what it should not.
+func leaks(run *result.Run) bool {
+	const farOver = 1.5 // times the limit; a bucket's burst is meant, and so is no leak
+	overshot := run.Overshoot != nil && run.Overshoot.Pct > 0
+	return overshot || isUnfit(run) || (run.AlgorithmTraits().Aligned && run.WorstWindowRatio() >= farOver)
+}
+
+func isUnfit(run *result.Run) bool {
+	traits := run.AlgorithmTraits()
+	return traits != result.Traits{} && !traits.Deployable
+}
+
+// sound returns the result without the runs that leak, which must not be praised.
+func sound(r *result.Result) *result.Result {
+	kept := *r
+	kept.Runs = slices.DeleteFunc(slices.Clone(r.Runs), func(run result.Run) bool { return leaks(&run) })
+	return &kept
+}
+
+// name quotes a name of the user's, which may be any word: "none", "allow".
+func name(run *result.Run) string {
+	if run.Name == run.Algorithm {
+		return run.Name
+	}
+	return "“" + run.Name + "”"
+}
+
+// names lists the runs of which something holds.
+func names(r *result.Result, is func(*result.Run) bool) string {
+	var list []string
+	for i := range r.Runs {
+		if is(&r.Runs[i]) {
+			list = append(list, name(&r.Runs[i]))
+		}
+	}
+	return words.List(list)
+}
+
+// extremes returns the runs with the least and the most of a figure, among
+// those that have it. Both are nil if none has.
+func extremes(r *result.Result, figure string) (least, most *result.Run) {
+	var low, high float64
+	for i := range r.Runs {
+		if value, ok := r.Runs[i].Figures()[figure]; ok {
+			if least == nil || value < low {
+				least, low = &r.Runs[i], value
+			}
+			if most == nil || value > high {
+				most, high = &r.Runs[i], value
+			}
+		}
+	}
+	return least, most
+}
+
+// tied names the runs that have the same figures as run.
+func tied(r *result.Result, run *result.Run, figures ...string) string {
+	return names(r, func(other *result.Run) bool {
+		return !slices.ContainsFunc(figures, func(f string) bool { return other.Figures()[f] != run.Figures()[f] })
+	})
+}

@@ -1,0 +1,61 @@
+package finding
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"ratelimit/report/result"
+	"ratelimit/report/words"
+)
+
+// peakAndTotal finds the one run that bounds both what two others each bound alone.
+func peakAndTotal(r *result.Result) Finding {
+	leastOK, mostOK := extremes(r, "ok")
+	leastPeak, mostPeak := extremes(r, "peak_served")
+	var both []*result.Run
+	for i := range r.Runs {
+		if run := &r.Runs[i]; run.Totals.OK == leastOK.Totals.OK && run.PeakServed == leastPeak.PeakServed {
+			both = append(both, run)
+		}
+	}
+	if len(both) != 1 || mostOK == mostPeak || mostOK == leastOK || mostPeak == leastPeak {
+		return Finding{}
+	}
+	run := both[0]
+	total, peak := words.Count(run.Totals.OK), words.Count(run.PeakServed)
+	return Finding{
+		Sentence: fmt.Sprintf(
+			"%s served %s in all, and %s served %s in one second. Only %s bounded each: %s in all, and %s a second.",
+			name(mostOK), words.Count(mostOK.Totals.OK), name(mostPeak), words.Count(mostPeak.PeakServed),
+			name(run), total, peak),
+		Headline: fmt.Sprintf("Only %s held the peak to %s a second and the total to %s", name(run), peak, total),
+	}
+}
+
+// rejectingLimit names the limits behind the rejections of the run that had most, of those with several limits.
+func rejectingLimit(r *result.Result) Finding {
+	var run *result.Run
+	for i := range r.Runs {
+		if other := &r.Runs[i]; other.HasSeveralLimits() && (run == nil || other.Totals.Limited > run.Totals.Limited) {
+			run = other
+		}
+	}
+	if run == nil {
+		return Finding{}
+	}
+	limits := slices.DeleteFunc(slices.Clone(run.Limits), func(l result.Limit) bool { return l.Limited == 0 })
+	if len(limits) == 0 {
+		return Finding{}
+	}
+	slices.SortStableFunc(limits, func(a, b result.Limit) int { return cmp.Compare(b.Limited, a.Limited) })
+	var parts []string
+	for _, l := range limits {
+		parts = append(parts, "“"+l.Name+"” made "+words.Count(l.Limited))
+	}
+	all := words.Plural(run.Totals.Limited, "rejection")
+	if len(r.Runs) > 1 {
+		all += " under " + name(run)
+	}
+	return Finding{Sentence: "Of the " + all + ", " + words.List(parts) + ".", Headline: parts[0] + " of the " + all}
+}

@@ -1,0 +1,131 @@
+package finding
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"ratelimit/report/result"
+	"ratelimit/report/words"
+)
+
+// holdsAlways reports whether no timing gets more than the limit past a run's limiter.
+func holdsAlways(run *result.Run) bool { return run.WorstCase > 0 && run.WorstCase <= run.Policy.Limit }
+
+func worstCaseRatio(run *result.Run) float64 {
+	return float64(run.WorstCase) / float64(max(1, run.Policy.Limit))
+}
+
+// isUntested reports whether the load drew out less than half of the excess that other timing can.
+func isUntested(run *result.Run) bool {
+	limit := run.Policy.Limit
+	if run.Unbounded() {
+		return run.WorstWindow <= limit
+	}
+	return run.WorstCase > limit && 2*(run.WorstWindow-limit) < run.WorstCase-limit
+}
+
+func worstWindow(r *result.Result) Finding {
+	_, most := extremes(r, "worst_window_ratio")
+	if most == nil {
+		return Finding{}
+	}
+	count, span, ratio := words.Count(most.WorstWindow), words.Seconds(most.Policy.WindowS), most.WorstWindowRatio()
+	f := Finding{Sentence: fmt.Sprintf("Under this load, the most that got through in one %s span was %s", span, count)}
+	if ratio > 1 {
+		f.Sentence = fmt.Sprintf("%s let %s through in one %s span, %s the limit",
+			tied(r, most, "worst_window", "worst_window_ratio"), count, span, words.Ratio(ratio))
+		f.Headline = fmt.Sprintf("%s served %s the limit in one window", name(most), words.Ratio(ratio))
+	}
+	// The run that looks worst may not be the one that can do worst.
+	byWorstCase := func(a, b result.Run) int { return cmp.Compare(worstCaseRatio(&a), worstCaseRatio(&b)) }
+	worst := slices.MaxFunc(r.Runs, byWorstCase)
+	if ratio > 1 && !isUnfit(most) && isUntested(&worst) && worstCaseRatio(&worst) > worstCaseRatio(most) {
+		f.Headline = fmt.Sprintf("%s served %s the limit; %s could serve %s",
+			name(most), words.Ratio(ratio), name(&worst), words.Ratio(worstCaseRatio(&worst)))
+	}
+	if safe := names(r, holdsAlways); safe != "" {
+		f.Sentence += "; no timing gets more than the limit past " + safe
+	}
+	f.Sentence += "."
+	return f
+}
+
+// untested keeps a gentle load from clearing an algorithm.
+func untested(r *result.Result) Finding {
+	var cases, scenarios []string
+	for i := range r.Runs {
+		run := &r.Runs[i]
+		if !isUntested(run) {
+			continue
+		}
+		most := "any number"
+		if run.WorstCase > 0 {
+			most = words.Count(run.WorstCase)
+		}
+		cases = append(cases, most+" past "+name(run))
+		if scenario := "“ratelimit run " + scenarioFor(run) + "”"; !slices.Contains(scenarios, scenario) {
+			scenarios = append(scenarios, scenario)
+		}
+	}
+	if cases == nil {
+		return Finding{}
+	}
+	return Finding{Sentence: fmt.Sprintf("This load missed the worst case: other timing gets %s in one window. See %s.",
+		words.List(cases), words.List(scenarios))}
+}
+
+// scenarioFor names the built-in scenario that finds a run's weakness.
+func scenarioFor(run *result.Run) string {
+	switch traits := run.AlgorithmTraits(); {
+	case !traits.Default:
+		return "tour --algo " + run.Algorithm
+	case traits.Aligned && !traits.Estimate:
+		return "window-edge"
+	}
+	return "tour"
+}
+
+func unfit(r *result.Result) Finding {
+	list := names(r, isUnfit)
+	if list == "" {
+		return Finding{}
+	}
+	return Finding{Sentence: "Do not deploy " + list + ": it is a faulty algorithm, which can admit far more than the limit."}
+}
+
+// AboutAccuracy reports whether the result is of estimates, with no bucket beside them.
+func AboutAccuracy(r *result.Result) bool {
+	return !some(r, func(run *result.Run) bool { return run.Accuracy == nil }) &&
+		some(r, func(run *result.Run) bool { return run.AlgorithmTraits().Estimate })
+}
+
+func wrongDecisions(r *result.Result) Finding {
+	if !AboutAccuracy(r) {
+		return Finding{}
+	}
+	var parts []string
+	for _, run := range r.Runs {
+		if run.Accuracy.WrongPct > 0 {
+			parts = append(parts, words.Number(run.Accuracy.WrongPct)+"% for "+name(&run))
+		}
+	}
+	if parts == nil {
+		return Finding{}
+	}
+	return Finding{Sentence: "The share of requests decided wrongly was " + words.List(parts) + "."}
+}
+
+func queueing(r *result.Result) Finding {
+	_, most := extremes(r, "latency_ms.p99")
+	_, spikiest := extremes(r, "peak_served")
+	if most == nil || !most.Queues() || most.PeakServed == spikiest.PeakServed {
+		return Finding{}
+	}
+	even, spike := words.Count(most.PeakServed), words.Count(spikiest.PeakServed)
+	return Finding{
+		Sentence: fmt.Sprintf("%s served at most %s a second, against %s for %s, by holding requests for up to %s.",
+			name(most), even, spike, name(spikiest), words.Millis(most.Latency.Max)),
+		Headline: fmt.Sprintf("%s served %s in one second; %s at most %s", name(spikiest), spike, name(most), even),
+	}
+}
