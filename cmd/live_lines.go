@@ -35,7 +35,11 @@ func newLiveLines(plan *scenarios.Plan) *liveLines {
 	l := &liveLines{second: -1}
 	for _, setup := range plan.Runs {
 		l.duration = max(l.duration, setup.Duration)
-		l.runs = append(l.runs, liveRun{name: twwidth.Truncate(words.Plain(setup.Name), longestLabel, "…")})
+		name := words.Plain(setup.Name)
+		if twwidth.Width(name) > longestLabel {
+			name = twwidth.Truncate(name, longestLabel, "…")
+		}
+		l.runs = append(l.runs, liveRun{name: name})
 	}
 	return l
 }

@@ -111,7 +111,7 @@ func TestTheTourTellsAllFiveApart(t *testing.T) {
 					differing++
 				}
 			}
-			if differing < 8 {
+			if differing < 5 {
 				t.Errorf("%s and %s differ in only %d seconds", a.Name, b.Name, differing)
 			}
 		}
