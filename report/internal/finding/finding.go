@@ -52,7 +52,7 @@ func finders(r *result.Result) []finder {
 		return []finder{clientsLimited, worstWindow, untested, wrongDecisions, lockout, successes}
 	}
 	return []finder{
-		worstWindow, wrongDecisions, overshoot, untested, unfit, operations, decisionTime,
+		worstWindow, wrongDecisions, overshoot, untested, alsoOver, unfit, operations, decisionTime,
 		groupShares, lockout, queueing, successes,
 	}
 }

@@ -51,6 +51,21 @@ func worstWindow(r *result.Result) Finding {
 	return f
 }
 
+// alsoOver keeps the worst run from hiding the others that passed the limit.
+func alsoOver(r *result.Result) Finding {
+	_, most := extremes(r, "worst_window_ratio")
+	var parts []string
+	for _, run := range r.Runs {
+		if ratio := run.WorstWindowRatio(); ratio > 1 && ratio < most.WorstWindowRatio() && !isUntested(&run) {
+			parts = append(parts, name(&run)+" ("+words.Ratio(ratio)+")")
+		}
+	}
+	if parts == nil {
+		return Finding{}
+	}
+	return Finding{Sentence: words.List(parts) + " passed the limit too."}
+}
+
 // untested keeps a gentle load from clearing an algorithm.
 func untested(r *result.Result) Finding {
 	var cases, scenarios []string
@@ -91,7 +106,7 @@ func unfit(r *result.Result) Finding {
 	if list == "" {
 		return Finding{}
 	}
-	return Finding{Sentence: "Do not deploy " + list + ": it is a faulty algorithm, which can admit far more than the limit."}
+	return Finding{Sentence: "Do not deploy " + list + ": it can admit far more than the limit."}
 }
 
 // AboutAccuracy reports whether the result is of estimates, with no bucket beside them.
