@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -24,24 +25,29 @@ import (
 )
 
 var (
-	formats      = []string{"table", "markdown", "csv", "json"}
+	formats      = []string{"table", "markdown", "csv", "json", "html"}
 	chartFormats = []string{"png", "svg", "none"}
+	themes       = []string{"light", "dark"}
 )
 
 // output is where and how results go.
 type output struct {
-	format, folder, chartList string
-	quiet                     atomic.Bool // the interrupt handler reads it
+	format, folder, chartList, theme string
+	quiet                            atomic.Bool // the interrupt handler reads it
 
 	flags   []*textFlag
 	charts  []string
 	written []string
+	inputs  []string // which no output may replace
+	started time.Time
 }
 
 func (o *output) addFlags(c *cobra.Command) {
-	o.addText(c, &o.format, "format", "table", "`NAME` table, markdown, csv or json")
+	o.addText(c, &o.format, "format", "table", "`NAME` table, markdown, csv, json or html")
 	o.addText(c, &o.folder, "out", "ratelimit-out", "`FOLDER` for the result and its charts")
 	o.addText(c, &o.chartList, "chart", "png", "`LIST` of png and svg, or none")
+	o.addText(c, &o.theme, "theme", "light", "`NAME` of the chart files' colours: light or dark")
+	completeWith(c, "theme", themes...)
 	completeWith(c, "format", formats...)
 	completeWith(c, "chart", chartFormats...)
 	o.addQuiet(c)
@@ -78,6 +84,9 @@ func (o *output) check() error {
 	if !slices.Contains(formats, o.format) {
 		return scenarios.Errorf("--format: unknown value %.40q; %s", o.format, words.Advice(o.format, formats))
 	}
+	if o.theme = strings.ToLower(o.theme); !slices.Contains(themes, o.theme) {
+		return scenarios.Errorf("--theme: unknown value %.40q; %s", o.theme, words.Advice(o.theme, themes))
+	}
 	if o.folder == "" {
 		return scenarios.Errorf("--out: is empty; name a folder, or . for this one")
 	}
@@ -104,11 +113,32 @@ func (o *output) prepare(name string, extensions []string) error {
 		return fmt.Errorf("--out: %w; name another folder", fileError(o.folder, err))
 	}
 	for _, extension := range extensions {
+		if err := o.spareInputs(o.path(name, extension)); err != nil {
+			return err
+		}
 		if err := checkWritable(o.path(name, extension)); err != nil {
 			return fmt.Errorf("--out: %w; name another folder", err)
 		}
 	}
 	return nil
+}
+
+func (o *output) spareInputs(path string) error {
+	if overwrites(path, o.inputs) {
+		return scenarios.Errorf("--out: the result would overwrite its input, %s; name another folder", path)
+	}
+	return nil
+}
+
+// savesPage reports whether HTML goes to a file, since it is of no use on a screen.
+func (a *app) savesPage() bool { return a.output.format == "html" && isTerminal(a.stdout) }
+
+// pictureExtensions are those of the files that present writes.
+func (a *app) pictureExtensions() []string {
+	if a.savesPage() {
+		return append([]string{"html"}, a.output.charts...)
+	}
+	return a.output.charts
 }
 
 // begin does all that can fail before a run: the flags, the plan and the folder.
@@ -119,20 +149,23 @@ func (a *app) begin(
 	if err = cmp.Or(err, a.output.check()); err != nil {
 		return nil, err
 	}
-	if path := a.output.path(plan.Name, "json"); overwrites(path, append(rulesPaths(plan), inputs...)) {
-		return nil, scenarios.Errorf("--out: the result would overwrite its input, %s; name another folder", path)
-	}
-	if err := a.output.prepare(plan.Name, append([]string{"json"}, a.output.charts...)); err != nil {
+	a.output.inputs = append(rulesPaths(plan), inputs...)
+	if err := a.output.prepare(plan.Name, append([]string{"json"}, a.pictureExtensions()...)); err != nil {
 		return nil, err
 	}
 	a.warn(plan.Warnings)
 	a.warn(a.output.warnings())
+	a.output.started = time.Now()
 	return plan, nil
 }
 
 // conclude saves and shows a new result, and turns it into an exit status.
 func (a *app) conclude(res *result.Result, plan *scenarios.Plan) error {
 	a.warn(res.Warnings[len(plan.Warnings):])
+	if res.Clock == result.Live {
+		res.StartedAt = a.output.started.UTC().Truncate(time.Second)
+		res.Version = version()
+	}
 	path := a.output.path(res.Name, "json")
 	saveErr := writeFile(path, res.Write)
 	if saveErr == nil {
@@ -171,7 +204,7 @@ func (a *app) conclude(res *result.Result, plan *scenarios.Plan) error {
 
 // present writes a result's charts, and prints it.
 func (a *app) present(res *result.Result) error {
-	links, chartErr := a.output.writeCharts(res)
+	links, chartErr := a.writeCharts(res)
 	var err error
 	switch a.output.format {
 	case "json":
@@ -180,10 +213,12 @@ func (a *app) present(res *result.Result) error {
 		err = report.WriteCSV(a.stdout, res)
 	case "markdown":
 		err = report.WriteMarkdown(a.stdout, res, links)
+	case "html":
+		err = a.writePage(res)
 	default:
 		err = report.WriteText(a.stdout, res)
 	}
-	if written := a.output.written; a.output.format != "table" {
+	if written := a.output.written; a.output.format != "table" && !a.savesPage() {
 		for _, path := range written {
 			a.note("wrote " + path)
 		}
@@ -198,8 +233,40 @@ func (a *app) present(res *result.Result) error {
 	return cmp.Or(chartErr, err)
 }
 
+func (a *app) writePage(res *result.Result) error {
+	if !a.savesPage() {
+		return report.WriteHTML(a.stdout, res)
+	}
+	path := a.output.path(res.Name, "html")
+	if err := writeFile(path, func(w io.Writer) error { return report.WriteHTML(w, res) }); err != nil {
+		return err
+	}
+	a.output.written = append(a.output.written, path)
+	return nil
+}
+
+// warnOfFont names what a PNG shows as empty boxes.
+func (a *app) warnOfFont(charts []chart.Chart) {
+	var names []string
+	for _, c := range charts {
+		for _, name := range c.Undrawable() {
+			if quoted := fmt.Sprintf("“%.40s”", name); !slices.Contains(names, quoted) {
+				names = append(names, quoted)
+			}
+		}
+	}
+	const few = 3 // enough to recognise the script
+	if len(names) > few {
+		names = append(names[:few], words.Count(len(names)-few)+" more")
+	}
+	if names != nil {
+		a.note("warning: the PNG font cannot draw " + words.List(names) + "; --chart svg uses the reader's fonts")
+	}
+}
+
 // writeCharts returns links to the charts in the first format.
-func (o *output) writeCharts(res *result.Result) (links []report.Link, err error) {
+func (a *app) writeCharts(res *result.Result) (links []report.Link, err error) {
+	o := &a.output
 	if len(o.charts) == 0 {
 		return nil, nil
 	}
@@ -207,7 +274,14 @@ func (o *output) writeCharts(res *result.Result) (links []report.Link, err error
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	var paths []string
 	taken := map[string]bool{}
-	for _, c := range chart.All(res) {
+	charts := chart.All(res)
+	if slices.Contains(o.charts, "png") {
+		a.warnOfFont(charts)
+	}
+	for _, c := range charts {
+		if o.theme == "dark" {
+			c = c.In(chart.Dark)
+		}
 		name := fileName(res.Name)
 		if c.Run != "" {
 			name += "-" + fileName(c.Run)
@@ -222,7 +296,12 @@ func (o *output) writeCharts(res *result.Result) (links []report.Link, err error
 			if paths = append(paths, path); i == 0 {
 				links = append(links, report.Link{Title: c.Title, Path: path})
 			}
-			group.Go(func() error { return writeFile(path, func(w io.Writer) error { return c.Write(w, format) }) })
+			group.Go(func() error {
+				if err := o.spareInputs(path); err != nil {
+					return err
+				}
+				return writeFile(path, func(w io.Writer) error { return c.Write(w, format) })
+			})
 		}
 	}
 	if err := group.Wait(); err != nil {

@@ -11,22 +11,26 @@ import (
 
 func (a *app) reportCommand() *cobra.Command {
 	c := &cobra.Command{
-		Use:   "report FILE",
-		Short: "Show a saved result again",
-		Long:  "Report draws the tables and charts of a result file, in any format. The file\nitself is left as it is; - is standard input.",
+		Use:   "report FILE...",
+		Short: "Show saved results again, alone or side by side",
+		Long: `Report draws the tables and charts of a result file, in any format, or sets the
+runs of several side by side. The files are left as they are; - is standard
+input.`,
 		Example: `  ratelimit report ratelimit-out/compare.json --format markdown --chart svg
-  ratelimit report ratelimit-out/token-bucket.json --format csv --chart none`,
-		Args: takes(1, 1, "a result file"),
+  ratelimit report ratelimit-out/token-bucket.json --format csv --chart none
+  ratelimit report yesterday.json today.json --format html > report.html`,
+		Args: takes(1, -1, "a result file"),
 		RunE: func(c *cobra.Command, args []string) error {
 			if err := a.output.check(); err != nil {
 				return err
 			}
-			res, err := interruptibly(c.Context(), func() (*result.Result, error) { return a.readResult(args[0]) })
+			res, err := interruptibly(c.Context(), func() (*result.Result, error) { return a.readResults(args) })
 			if err != nil {
 				return err
 			}
-			if len(a.output.charts) > 0 {
-				if err := a.output.prepare(res.Name, a.output.charts); err != nil {
+			a.output.inputs = args
+			if extensions := a.pictureExtensions(); len(extensions) > 0 {
+				if err := a.output.prepare(res.Name, extensions); err != nil {
 					return err
 				}
 			}

@@ -1,4 +1,4 @@
-// Package report writes a result as tables for a terminal, as Markdown or as CSV.
+// Package report writes a result as tables for a terminal, as Markdown, CSV or HTML.
 //
 // It serves the ratelimit command; to limit requests in a program of your own,
 // see package limiters.
@@ -138,6 +138,7 @@ func composeDetails(d document, r *result.Result) {
 	for _, t := range detailTables(r) {
 		d.table(t)
 	}
+	composeSources(d, r)
 }
 
 func composeConclusions(d document, r *result.Result) {
@@ -182,6 +183,7 @@ func CheckLine(c result.Check) string {
 // caveats are the reasons to doubt the figures. They go with the figures, and
 // not only to standard error.
 func caveats(r *result.Result) (lines []string) {
+	lines = sourceCaveats(r)
 	if r.Partial {
 		lines = append(lines, "The run was interrupted, so this result is partial.")
 	}

@@ -22,7 +22,7 @@ var listLimits = []struct {
 	name string
 	most int
 }{
-	{"runs", MaxRuns}, {"curves", MaxRuns}, {"groups", maxGroups},
+	{"runs", MaxRuns}, {"curves", MaxRuns}, {"sources", MaxRuns}, {"groups", maxGroups},
 	{"series", maxRows}, {"expected", maxRows}, {"points", maxRows},
 	{"limits", maxLimits}, {"limited_by_row", maxRows}, {"busiest_window", maxRows}, {"top", maxOthers},
 	{"warnings", maxNotes}, {"checks", maxNotes}, {"phases", maxOthers},

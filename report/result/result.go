@@ -17,6 +17,8 @@ const Format = 1
 const (
 	Live    = "live"
 	Virtual = "virtual"
+	// Mixed is for live and simulated results side by side.
+	Mixed = "mixed"
 )
 
 // Result is one command's measurements.
@@ -28,6 +30,11 @@ type Result struct {
 	Command string `json:"command,omitempty"`
 	Clock   string `json:"clock"`
 	Partial bool   `json:"partial"`
+	// StartedAt and the program's Version are in live results only, so that a simulated one never changes.
+	StartedAt time.Time `json:"started_at,omitzero"`
+	Version   string    `json:"version,omitempty"`
+	// Sources are the results that this one sets side by side. It then has no Scenario of its own.
+	Sources []Source `json:"sources,omitempty"`
 	// Scenario has the fields of a scenario file, without secrets.
 	Scenario json.RawMessage `json:"scenario"`
 	Warnings []string        `json:"warnings"`

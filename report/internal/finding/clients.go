@@ -45,7 +45,8 @@ func groupShares(r *result.Result) (f Finding) {
 	}
 	widest := 5.0 // percentage points
 	for g := range runs[0].Groups {
-		if slices.ContainsFunc(runs, func(run result.Run) bool { return len(run.Groups) <= g }) {
+		lacksIt := func(run result.Run) bool { return len(run.Groups) <= g || run.Groups[g].Name != runs[0].Groups[g].Name }
+		if slices.ContainsFunc(runs, lacksIt) {
 			break
 		}
 		share := func(run result.Run) float64 { return run.Groups[g].Totals.LimitedPct() }

@@ -122,7 +122,9 @@ func Setting(r *result.Result, runs []result.Run) (common string, own []string) 
 		own = append(own, join(", ", f...))
 	}
 
-	clock := map[string]string{result.Live: "live", result.Virtual: "simulated"}[r.Clock]
+	clock := map[string]string{
+		result.Live: "live", result.Virtual: "simulated", result.Mixed: "live and simulated",
+	}[r.Clock]
 	if r.Log != nil {
 		clock = "from " + r.Log.Start.UTC().Format("2006-01-02 15:04 UTC")
 	}

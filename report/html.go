@@ -1,0 +1,186 @@
+package report
+
+import (
+	"bytes"
+	"embed"
+	"fmt"
+	"html/template"
+	"io"
+	"slices"
+
+	"ratelimit/report/chart"
+	"ratelimit/report/internal/heading"
+	"ratelimit/report/result"
+	"ratelimit/report/words"
+)
+
+//go:embed page
+var pageFiles embed.FS
+
+// WriteHTML writes the report as one page that needs no other file and no script.
+func WriteHTML(w io.Writer, r *result.Result) error {
+	if len(r.Runs) == 0 {
+		return errNoRuns
+	}
+	out := webPage{Headline: heading.Headline(r), Meanings: meanings(r), Origin: origin(r)}
+	compose(&out, r)
+	out.list("Warnings", r.Warnings)
+	if r.Tuning != nil { // its first table is what was found
+		out.Findings = append([]block{out.Details[0]}, out.Findings...)
+		out.Details = out.Details[1:]
+	}
+	if r.Command != "" {
+		out.Repeat = &block{Title: "To repeat it", Commands: []string{r.Command}}
+	}
+	for i, c := range chart.All(r) {
+		f, err := newFigure(c, i)
+		if err != nil {
+			return err
+		}
+		if c.Run == "" {
+			out.Charts = append(out.Charts, f)
+		} else {
+			out.RunCharts = append(out.RunCharts, f)
+		}
+	}
+	layout, err := template.New("page.html").Funcs(template.FuncMap{"plain": words.Plain}).ParseFS(pageFiles, "page/*")
+	if err != nil {
+		return err
+	}
+	return layout.Execute(w, out)
+}
+
+// webPage is the document for a browser. Whatever is said in sentences goes
+// above the charts, and tables go below them.
+type webPage struct {
+	Title, Headline, Origin string
+	Setting                 []string
+	Findings, Details       []block
+	Charts, RunCharts       []figure
+	Meanings                []meaning
+	Repeat                  *block
+}
+
+// block is a title and one of a list, a table, labelled values and commands.
+type block struct {
+	Title           string
+	Items, Commands []string
+	Pairs           [][]string
+	Parts           []tablePart
+}
+
+// tablePart is a table's labels, with some or all of its figures.
+type tablePart struct {
+	Header []tableCell
+	Rows   [][]tableCell
+}
+
+type tableCell struct {
+	Text    string
+	IsLabel bool
+}
+
+func (p *webPage) heading(title string, lines ...string) { p.Title, p.Setting = title, lines }
+
+func (p *webPage) list(title string, items []string) {
+	switch {
+	case len(items) == 0:
+	case title == "": // notes on the table beside them
+		p.Details = append(p.Details, block{Items: items})
+	default:
+		p.Findings = append(p.Findings, block{Title: title, Items: items})
+	}
+}
+
+func (p *webPage) commands(title string, lines []string) {
+	p.Details = append(p.Details, block{Title: title, Commands: lines})
+}
+
+func (p *webPage) table(t table) {
+	if len(t.rows) == 0 {
+		return
+	}
+	if t.header == nil {
+		p.Findings = append(p.Findings, block{Title: t.title, Pairs: t.rows})
+		return
+	}
+	labels := max(1, t.labels)
+	b := block{Title: t.title}
+	for from := labels; from < len(t.header); {
+		to := partEnd(t, from)
+		cells := func(texts []string) (row []tableCell) {
+			for i, text := range slices.Concat(texts[:labels], texts[from:to]) {
+				row = append(row, tableCell{Text: text, IsLabel: i < labels})
+			}
+			return row
+		}
+		part := tablePart{Header: cells(t.header)}
+		for _, row := range t.rows {
+			part.Rows = append(part.Rows, cells(row))
+		}
+		b.Parts = append(b.Parts, part)
+		from = to
+	}
+	p.Details = append(p.Details, b)
+}
+
+// partEnd splits, evenly, a table that is too wide for paper, which cannot slide.
+func partEnd(t table, from int) int {
+	most := 7 // on A4, with runs' names as headers
+	if t.title == "" {
+		most = 11 // the summary's headers are short
+	}
+	left := len(t.header) - from
+	parts := (left + most - 1) / most
+	return from + (left+parts-1)/parts
+}
+
+// figure is a chart in both themes, under one layer of spots.
+type figure struct {
+	Number      int
+	Title, Run  string
+	Light, Dark template.HTML
+	Spots       []spot
+}
+
+// spot is a chart.Spot in percentages, so that it scales with the picture.
+type spot struct {
+	Left, Top, Width, Height, Text string
+	// OnRight spots open their text to the left, where there is room.
+	OnRight bool
+}
+
+func newFigure(c chart.Chart, number int) (f figure, err error) {
+	f = figure{Number: number, Title: c.Title, Run: c.Run}
+	if f.Light, err = inlineSVG(c.In(chart.Light)); err != nil {
+		return f, err
+	}
+	f.Dark, err = inlineSVG(c.In(chart.Dark))
+	width, height, spots := c.Spots()
+	share := func(part, whole float64) string { return fmt.Sprintf("%.2f", 100*part/whole) }
+	for _, s := range spots {
+		f.Spots = append(f.Spots, spot{
+			Left: share(s.X, width), Top: share(s.Y, height), Width: share(s.W, width), Height: share(s.H, height),
+			Text: s.Text, OnRight: s.X+s.W/2 > width/2,
+		})
+	}
+	return f, err
+}
+
+// inlineSVG is a chart without its XML prologue. Package chart has escaped its text.
+func inlineSVG(c chart.Chart) (template.HTML, error) {
+	var svg bytes.Buffer
+	if err := c.Write(&svg, "svg"); err != nil {
+		return "", err
+	}
+	_, rest, _ := bytes.Cut(svg.Bytes(), []byte("<svg"))
+	return template.HTML("<svg" + string(rest)), nil
+}
+
+// origin says when a live result was measured, and by what.
+func origin(r *result.Result) string {
+	if r.StartedAt.IsZero() {
+		return ""
+	}
+	return "Started " + startTime(r.StartedAt) + " UTC, with ratelimit " + r.Version + "."
+}

@@ -1,0 +1,62 @@
+package report
+
+import (
+	"slices"
+
+	"ratelimit/report/internal/finding"
+	"ratelimit/report/result"
+)
+
+// meaning explains a figure to a reader who has never run the command.
+type meaning struct{ Figure, Text string }
+
+// meanings covers the figures that a result has.
+func meanings(r *result.Result) (all []meaning) {
+	add := func(shown bool, figure, text string) {
+		if shown {
+			all = append(all, meaning{figure, text})
+		}
+	}
+	some := func(has func(result.Run) bool) bool { return slices.ContainsFunc(r.Runs, has) }
+	measured, compared := r.Tuning == nil, r.Tuning == nil && len(r.Runs) > 1
+	retries := some(func(run result.Run) bool { return run.Operations != nil })
+
+	add(true, "Limit, window", "How much one key may use, and in what span of time. A key is whoever is counted: "+
+		"a user, an address, an API key.")
+	add(some(func(run result.Run) bool { return run.Policy.Burst > 0 }), "Burst",
+		"The most that a bucket admits at once.")
+	add(true, "Sent", "Every request, retries included.")
+	add(measured, "Success", "Requests that were admitted and answered.")
+	add(measured, limitedLabel(r.Runs...)+", rejected", "Requests that the limiter turned away, and their share of all.")
+	add(measured, "Errors", "Timeouts, broken connections and unexpected statuses. They are not rejections.")
+	add(r.Log != nil || some(func(run result.Run) bool { return run.Keys.Total > 1 || run.Limits != nil }),
+		"Clients limited", "Keys that were rejected at least once.")
+	add(!measured, "Requests limited", "Requests of the log that this limit would have rejected.")
+	add(!measured, "Max delay", "The longest that a queue would have held a request.")
+	add(some(func(run result.Run) bool { return run.Limits != nil }), "Matched", "Requests to which a limit applied.")
+	add(some(func(run result.Run) bool { return run.Exempt != nil }), "Exempt",
+		"Requests that an exemption kept from every limit.")
+	add(compared || some(func(run result.Run) bool { return run.Queues() }), "Served, peak served/s",
+		"Requests as they reached the back end, after any queue, and the most in one second.")
+	add(true, "Worst window", "The most that one key was served in any span of one window, under this load. "+
+		"Above 1× the limit, more got through than the limit says.")
+	add(measured && some(func(run result.Run) bool { return run.WorstCase > 0 }), "Worst case",
+		"The most that any timing of requests could get through in one window, whatever this load did.")
+	add(measured, "Lockout", "The longest that a key kept trying with no success.")
+	add(measured, "Latency, p50, p99",
+		"Time to a successful answer. Half took no longer than p50, and 99 in 100 no longer than p99.")
+	add(measured && some(func(run result.Run) bool { return run.Fairness != nil }), "Fairness",
+		"How evenly users shared the successes: 1 is even, and 1/n is one of n users taking all.")
+	add(retries, "Operations", "A request and its retries, counted as one: completed, given up, or still waiting "+
+		"at the end. Time runs from the first try to the success.")
+	add(retries, "Attempts per success", "Requests sent for each one that succeeded.")
+	add(finding.AboutAccuracy(r), "Wrongly allowed, wrongly limited",
+		"Decisions that differ from what the true count in the last window calls for.")
+	add(some(func(run result.Run) bool { return run.Overshoot != nil }), "Overshoot",
+		"How much more was admitted than one exact limiter admits of the same requests.")
+	add(some(func(run result.Run) bool { return run.Store != nil }), "Decision, conflicts, store errors",
+		"How long Redis took to decide, how often nodes wrote at once and tried again, and how often it failed.")
+	add(some(func(run result.Run) bool { return run.Verification != nil }), "Verify",
+		"Whether the server's answers fit the stated policy: pass, mismatch, or inconclusive if this load cannot tell.")
+	return all
+}
