@@ -138,6 +138,7 @@ func (a *app) saveTunedRules(path string, setup *scenarios.Setup, tuning *result
 	})
 	if err == nil {
 		tuning.Serve = scenarios.ServeRulesCommand(path)
+		tuning.Export = scenarios.ExportRulesCommand(path)
 		a.output.written = append(a.output.written, path)
 	}
 	return err

@@ -7,6 +7,8 @@ import (
 	"ratelimit/report/words"
 )
 
+const exportTitle = "Or in your gateway (nginx or haproxy; export says if it cannot do a limit)"
+
 // composeTunedLimits writes what a search found, and claims no more than it showed.
 func composeTunedLimits(d document, r *result.Result) {
 	if len(r.Tuning.Limits) > 0 {
@@ -18,7 +20,7 @@ func composeTunedLimits(d document, r *result.Result) {
 		title:  "The smallest limit that limits " + target,
 		header: []string{"Run", "Limit", "Burst", "Clients limited", "Requests limited", "Worst window", "Max delay"},
 	}
-	var commands, unproven, doubts []string
+	var commands, exports, unproven, doubts []string
 	for i, run := range r.Runs {
 		clients, requests := run.Keys.Total, run.Totals.Sent
 		if len(run.Limits) == 1 { // the share is of what the conditions leave
@@ -31,6 +33,9 @@ func composeTunedLimits(d document, r *result.Result) {
 		})
 		curve := r.Tuning.Curves[i]
 		commands = append(commands, curve.Serve)
+		if curve.Export != "" {
+			exports = append(exports, curve.Export)
+		}
 		doubts = append(doubts, headroomDoubts(r.Tuning, &curve)...)
 		// Older files lack Smallest, but a search by clients or for 0% always finds it.
 		if !curve.Smallest && r.Tuning.Of != "clients" && r.Tuning.MaxPct > 0 {
@@ -52,6 +57,9 @@ func composeTunedLimits(d document, r *result.Result) {
 	d.list("Caveats", doubts)
 	d.table(mostLimitedTable(r))
 	d.commands("To apply one", commands)
+	if exports != nil {
+		d.commands(exportTitle, exports)
+	}
 	d.list("Checks", checks(r))
 }
 
@@ -91,6 +99,7 @@ func composeTunedRules(d document, r *result.Result) {
 	d.table(hitByLimitTable(r))
 	if tuning.Serve != "" {
 		d.commands("To apply them", []string{tuning.Serve})
+		d.commands(exportTitle, []string{tuning.Export})
 	}
 	d.list("Checks", checks(r))
 }

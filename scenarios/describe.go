@@ -104,9 +104,16 @@ func (s *Settings) TargetWords() string {
 }
 
 // ServeCommand returns the command that enforces the run's policy.
-func (s *Settings) ServeCommand() string {
+func (s *Settings) ServeCommand() string { return "ratelimit serve " + s.policyFlags() }
+
+// ExportCommand returns the command that writes the run's policy as a gateway's config.
+func (s *Settings) ExportCommand() string { return exportCommand + s.policyFlags() }
+
+const exportCommand = "ratelimit export --to nginx "
+
+func (s *Settings) policyFlags() string {
 	p := s.Policy
-	command := fmt.Sprintf("ratelimit serve --algo %s --limit %d --window %s",
+	command := fmt.Sprintf("--algo %s --limit %d --window %s",
 		p.Algorithm, p.Limit, words.DurationFlag(p.Window))
 	if p.Algorithm.HasBurst() && p.Capacity() != p.Limit {
 		command += fmt.Sprint(" --burst ", p.Burst)
@@ -120,6 +127,11 @@ func (s *Settings) ServeCommand() string {
 // ServeRulesCommand returns the command that enforces a rules file.
 func ServeRulesCommand(path string) string {
 	return "ratelimit serve --rules " + shellescape.Quote(path)
+}
+
+// ExportRulesCommand returns the command that writes a rules file as a gateway's config.
+func ExportRulesCommand(path string) string {
+	return exportCommand + "--rules " + shellescape.Quote(path)
 }
 
 // PolicyWords describes the run's policy.

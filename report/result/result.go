@@ -82,9 +82,10 @@ type Tuning struct {
 	// HeadroomPct was added to each limit found.
 	HeadroomPct float64 `json:"headroom_pct,omitempty"`
 	// With a rules file there are no Curves, but one of Limits for each automatic
-	// limit, which its Run names. Serve is the command that applies them all.
+	// limit, which its Run names. Serve and Export are the commands that apply them all.
 	Limits []Curve `json:"limits,omitempty"`
 	Serve  string  `json:"serve,omitempty"`
+	Export string  `json:"export,omitempty"`
 }
 
 // FoundLimits returns the numbers for a rules file's automatic limits, in its order.
@@ -100,6 +101,7 @@ type Curve struct {
 	Run    string  `json:"run"`
 	Limit  int64   `json:"limit"`
 	Serve  string  `json:"serve"`
+	Export string  `json:"export,omitempty"`
 	Points []Point `json:"points"`
 	// Smallest is whether every lower limit was shown to fail, and not just the next.
 	Smallest bool `json:"smallest,omitempty"`

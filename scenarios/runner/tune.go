@@ -63,6 +63,7 @@ func (r *Runner) Tune(ctx context.Context, plan *scenarios.Plan, log *accesslog.
 		tuned.Runs = append(tuned.Runs, setup)
 		curve.Run = setup.Name
 		curve.Serve = setup.ServeCommand() + keyFlag
+		curve.Export = setup.ExportCommand() + keyFlag
 		curves = append(curves, curve)
 	}
 	if curves == nil {
