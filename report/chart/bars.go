@@ -23,6 +23,8 @@ type barLane struct {
 	limit            float64
 	limitKeys        int64
 	queues, expected bool
+	// unit is what the bars count.
+	unit string
 }
 
 // layer is one outcome in a stack.
@@ -48,12 +50,16 @@ func (b bar) servedRate() float64   { return float64(b.served) * b.servedScale }
 func (b bar) expectedRate() float64 { return float64(b.expected) * b.scale }
 
 func newRunLane(run *result.Run, t timeline, palette limitPalette) *barLane {
-	l := &barLane{queues: run.Queues()}
+	l := &barLane{queues: run.Queues(), unit: requests}
 	var expected []int64
 	if v := run.Verification; v != nil && len(v.Expected) == len(run.Series) {
 		expected, l.expected = v.Expected, true
 	}
-	l.measure(run, run.Series, t, palette.layers(run))
+	if run.Costs != nil && t.log != nil {
+		l.measureCosts(run, t)
+	} else {
+		l.measure(run, run.Series, t, palette.layers(run))
+	}
 	peak := 0.0
 	for i := range l.bars {
 		l.bars[i].expected = l.bars[i].sum(expected)
@@ -69,7 +75,7 @@ func newRunLane(run *result.Run, t timeline, palette limitPalette) *barLane {
 }
 
 func newGroupLane(run *result.Run, group *result.Group, t timeline) *barLane {
-	l := &barLane{group: group}
+	l := &barLane{group: group, unit: requests}
 	l.measure(run, group.Series, t, []layer{unsplit(run)})
 	return l
 }
@@ -80,8 +86,8 @@ func sustained(run *result.Run, log *result.Log) (rate float64, keys int64) {
 	if run.SharedKey {
 		keys = 1
 	}
-	// A log's clients come and go, and its costs are not requests.
-	if log == nil || (keys == 1 && log.CostField == "") {
+	// A log's clients come and go, and older results have no costs to draw.
+	if log == nil || (keys == 1 && (log.CostField == "" || run.Costs != nil)) {
 		rate = float64(run.Policy.Limit) / run.Policy.WindowS * float64(keys)
 	}
 	if len(run.Limits) == 1 {
@@ -93,6 +99,15 @@ func sustained(run *result.Run, log *result.Log) (rate float64, keys int64) {
 		}
 	}
 	return rate, keys
+}
+
+// measureCosts draws what requests cost, in place of how many they were.
+func (l *barLane) measureCosts(run *result.Run, t timeline) {
+	l.unit, l.queues = t.log.CostField, false
+	l.measure(run, run.Series, t, []layer{unsplit(run)})
+	for i, b := range l.bars {
+		l.bars[i].counts = []int64{b.sum(run.Costs.OK), b.sum(run.Costs.Limited), 0}
+	}
 }
 
 // measure merges rows into bars. The last of rejections takes those that the others leave.
@@ -161,7 +176,7 @@ func (l *barLane) draw(f frame, t timeline, subject string) {
 	if t.log != nil && t.barSeconds() > 1 {
 		unit = "per " + words.Seconds(t.barSeconds())
 	}
-	f.drawScale("requests", unit)
+	f.drawScale(l.unit, unit)
 	l.drawBars(f)
 	if l.y.broken > 0 {
 		var zigzag []vg.Point
@@ -198,7 +213,7 @@ func (l *barLane) describe(b bar) string {
 	var parts []string
 	for i, n := range b.counts {
 		if n > 0 || i == 0 {
-			parts = append(parts, words.Count(n)+" "+l.layers[i].outcome)
+			parts = append(parts, amount(n, l.unit)+" "+l.layers[i].outcome)
 		}
 	}
 	if l.queues {

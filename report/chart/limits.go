@@ -72,7 +72,7 @@ func unitOf(log *result.Log, l *result.Limit) string {
 		}
 		return "cost units"
 	}
-	if l == nil && log != nil && log.CostField != "" {
+	if log != nil && log.CostField != "" {
 		return log.CostField
 	}
 	return requests

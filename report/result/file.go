@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -131,6 +132,10 @@ func (r *Run) check() error {
 	}
 	if r.Policy.Limit < 0 || r.Policy.WindowS < 0.001 || r.Policy.WindowS > longest {
 		return errors.New("its policy is out of range")
+	}
+	if c := r.Costs; c != nil && (len(c.OK) != len(r.Series) || len(c.Limited) != len(r.Series) ||
+		min(slices.Min(c.OK), slices.Min(c.Limited)) < 0) {
+		return errors.New("its costs do not fit its series")
 	}
 	if len(r.Busiest) > len(r.Series) {
 		return errors.New("its busiest_window is longer than its series")

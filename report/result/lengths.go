@@ -24,7 +24,8 @@ var listLimits = []struct {
 }{
 	{"runs", MaxRuns}, {"curves", MaxRuns}, {"sources", MaxRuns}, {"groups", maxGroups},
 	{"series", maxRows}, {"expected", maxRows}, {"points", maxRows},
-	{"limits", maxLimits}, {"limited_by_row", maxRows}, {"busiest_window", maxRows}, {"top", maxOthers},
+	{"limits", maxLimits}, {"ok_by_row", maxRows},
+	{"limited_by_row", maxRows}, {"busiest_window", maxRows}, {"top", maxOthers},
 	{"warnings", maxNotes}, {"checks", maxNotes}, {"phases", maxOthers},
 	{"faults", maxOthers}, {"most_limited", maxOthers}, {"reasons", maxOthers}, {"error_causes", maxRows},
 }

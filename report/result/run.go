@@ -59,6 +59,14 @@ type Run struct {
 	// Busiest is, for each row, the most that any key had been served in the
 	// trailing window. Older results lack it.
 	Busiest []int64 `json:"busiest_window,omitempty"`
+	// Costs is set in a replay of one policy with a cost field.
+	Costs *Costs `json:"costs,omitempty"`
+}
+
+// Costs has, for each row of a series, the cost of what succeeded and of what was rejected.
+type Costs struct {
+	OK      []int64 `json:"ok_by_row"`
+	Limited []int64 `json:"limited_by_row"`
 }
 
 // Demand ranks a log's clients by the most that they asked for in one window, served or not.

@@ -54,6 +54,9 @@ func Run(ctx context.Context, c Config, log *accesslog.Log, res *result.Result) 
 	var recorders []*metrics.Recorder
 	for _, limiter := range c.Runs {
 		r := &run{Limiter: limiter, timeline: t, traffic: c.Traffic}
+		if c.CostField != "" {
+			r.costs = new(result.Costs)
+		}
 		defer func() {
 			if err := r.close(); err != nil {
 				res.Warnings = append(res.Warnings, err.Error())

@@ -60,6 +60,7 @@ type run struct {
 
 	last, next decided
 	neverFit   int64
+	costs      *result.Costs // if they are to be saved
 }
 
 func (r *run) prepare(ctx context.Context, store stores.Config) (err error) {
@@ -124,6 +125,9 @@ func (r *run) record(block decided) {
 		cost := min(r.log.Cost(request), limiters.MaxLimit+1)
 		decisions = append(decisions, metrics.Decision{At: at, Hold: d.Wait, Key: key, Cost: cost, Allowed: d.Allowed})
 		samples = append(samples, metrics.Sample{Key: key, User: -1, Due: at, Sent: at, Done: at + d.Wait, Outcome: outcome})
+		if r.costs != nil {
+			r.addCost(r.recorder.Row(&samples[len(samples)-1]), cost, d.Allowed)
+		}
 		if len(samples) == batch || i == len(block.requests)-1 {
 			if r.Rules == nil {
 				r.recorder.Decisions(decisions...)
@@ -134,11 +138,32 @@ func (r *run) record(block decided) {
 	}
 }
 
+func (r *run) addCost(row int, cost int64, allowed bool) {
+	r.extendCosts(row + 1)
+	if allowed {
+		r.costs.OK[row] += cost
+	} else {
+		r.costs.Limited[row] += cost
+	}
+}
+
+func (r *run) extendCosts(rows int) {
+	for len(r.costs.OK) < rows {
+		r.costs.OK = append(r.costs.OK, 0)
+		r.costs.Limited = append(r.costs.Limited, 0)
+	}
+}
+
 func (r *run) finish(c *Config) result.Run {
 	r.record(r.next)
 	figures := r.recorder.Finish(r.duration)
 	figures.Load = words.Plural(figures.Totals.Sent, "logged request") + " from " +
 		words.Plural(figures.Keys.Total, "client")
+	if r.costs != nil {
+		rows := len(figures.Series)
+		r.extendCosts(rows)
+		figures.Costs = &result.Costs{OK: r.costs.OK[:rows], Limited: r.costs.Limited[:rows]}
+	}
 	figures.MostLimited = r.mostLimited()
 	if r.Rules == nil {
 		figures.Demand = r.recorder.Demand(r.log.Keys)
