@@ -28,6 +28,12 @@ func figuresNote(r *result.Result, run *result.Run) string {
 	if s := run.Store; s != nil {
 		parts = append(parts, "p99 decision "+words.Millis(s.Decision.P99))
 	}
+	if len(r.Runs) > 1 && run.Queues() {
+		parts = append(parts, "held requests for up to "+words.Millis(run.Latency.Max))
+	}
+	if len(r.Runs) > 1 && run.LockoutS >= 1 {
+		parts = append(parts, "longest lockout "+words.Seconds(run.LockoutS))
+	}
 	return join(" · ", parts...)
 }
 
