@@ -63,6 +63,7 @@ func trafficFor(plan *scenarios.Plan, log *accesslog.Log) (t *logged.Traffic, wa
 		return nil, nil, errors.New("the log was not read for these rules; read it with ReadLogs, and the same plan")
 	}
 	t = logged.New(log, logged.Options{Headers: keep.Headers, ByAddress: keep.ByNetwork, Costs: s.CostField != ""})
+	warnings = append(warnings, emptyFields(t, keep)...)
 	byAddress := needs.Client && keep.ByNetwork
 	if !needs.Address && !byAddress {
 		return t, warnings, nil
@@ -84,6 +85,28 @@ func trafficFor(plan *scenarios.Plan, log *accesslog.Log) (t *logged.Traffic, wa
 			"`serve` would need `key: header:NAME` for that", log.Fields[0].Key))
 	}
 	return t, warnings, nil
+}
+
+// emptyFields warns of fields that the log's format has, but its lines leave empty.
+func emptyFields(t *logged.Traffic, keep *accesslog.Keep) (warnings []string) {
+	gaps := t.Gaps()
+	warn := func(kept bool, lacking int, what string) {
+		if kept && lacking > 0 {
+			warnings = append(warnings, fmt.Sprintf("no %s is logged for %s; --%[1]s-field names another field",
+				what, words.Plural(lacking, "request")))
+		}
+	}
+	warn(keep.Path, gaps.Path, "path")
+	warn(keep.Method, gaps.Method, "method")
+	warn(keep.Host, gaps.Host, "host")
+	// Many requests rightly lack a header.
+	for i, name := range keep.Headers {
+		if gaps.Headers[i] == len(t.Log.Requests) {
+			warnings = append(warnings, fmt.Sprintf(
+				"no logged request has the header %s; --header-field %[1]s=FIELD names another field", name))
+		}
+	}
+	return warnings
 }
 
 // idleFields warns of fields that were named for nothing, as after a slip in a header's name.

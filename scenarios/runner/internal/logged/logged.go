@@ -128,3 +128,30 @@ func (t *Traffic) Numbering(header string) map[string]int {
 	}
 	return numbers
 }
+
+// Gaps counts the requests that lack each detail. Headers is in the order of Options.Headers.
+type Gaps struct {
+	Path, Method, Host int
+	Headers            []int
+}
+
+// Gaps looks through the whole log.
+func (t *Traffic) Gaps() Gaps {
+	gaps := Gaps{Headers: make([]int, len(t.options.Headers))}
+	count := func(n *int, value string) {
+		if value == "" {
+			*n++
+		}
+	}
+	var d accesslog.Details
+	for _, request := range t.Log.Requests {
+		t.Log.Details(request, &d)
+		count(&gaps.Path, d.Path)
+		count(&gaps.Method, d.Method)
+		count(&gaps.Host, d.Host)
+		for i, value := range d.Headers {
+			count(&gaps.Headers[i], value)
+		}
+	}
+	return gaps
+}
