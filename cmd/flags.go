@@ -57,7 +57,7 @@ func addSettings(c *cobra.Command, command scenarios.Command) (all settings) {
 		s := &setting{field: f}
 		if f.Name == "algo" {
 			s.field.Help = "algorithms, as a comma list (default the usual five)"
-			s.joins = command&(scenarios.Bench|scenarios.Serve) == 0
+			s.joins = command&(scenarios.Bench|scenarios.Serve|scenarios.Export) == 0
 			if !s.joins {
 				s.field.Help = "see `ratelimit algorithms`"
 				s.field.Default = string(scenarios.DefaultAlgorithm)

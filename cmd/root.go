@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"ratelimit/cmd/internal/export"
 	"ratelimit/loadgen/accesslog"
 	"ratelimit/report"
 	"ratelimit/report/words"
@@ -66,6 +67,9 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		return exitBrokenPipe
 	}
 	a.say("ratelimit: " + err.Error())
+	if unfaithful, ok := errors.AsType[*export.UnfaithfulError](err); ok {
+		a.sayNearest(unfaithful)
+	}
 	switch {
 	case errors.As(err, new(*scenarios.Error)), errors.As(err, new(*accesslog.FieldError)):
 		return exitUsage
@@ -124,7 +128,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetUsageFunc(usage(root.UsageFunc()))
 	root.AddCommand(
 		a.benchCommand(), a.compareCommand(), a.runCommand(), a.scenariosCommand(), a.algorithmsCommand(),
-		a.reportCommand(), a.serveCommand(), a.replayCommand(), a.tuneCommand(),
+		a.reportCommand(), a.serveCommand(), a.replayCommand(), a.tuneCommand(), a.exportCommand(),
 	)
 	root.InitDefaultCompletionCmd()
 	completion, _, _ := root.Find([]string{"completion"})

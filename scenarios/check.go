@@ -29,6 +29,9 @@ func (s *Setup) check(command Command) error {
 	if err := policy.Validate(); err != nil {
 		return s.errorf("burst", "%v; lower it or raise the limit", err)
 	}
+	if command == Export {
+		return s.checkExport()
+	}
 	return cmp.Or(s.checkURL(), s.checkStore(), s.checkServing())
 }
 

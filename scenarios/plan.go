@@ -74,12 +74,12 @@ func (sc *Scenario) Plan() (*Plan, error) {
 }
 
 var commandNames = map[Command]string{
-	Bench: "bench", Compare: "compare", Run: "run", Serve: "serve", Replay: "replay", Tune: "tune",
+	Bench: "bench", Compare: "compare", Run: "run", Serve: "serve", Replay: "replay", Tune: "tune", Export: "export",
 }
 
 // runLayers returns the scenario's runs, or else one for each algorithm.
 func (sc *Scenario) runLayers(top *Settings) ([]layer, error) {
-	single := sc.command&(Bench|Serve) != 0 || top.URL != nil
+	single := sc.command&(Bench|Serve|Export) != 0 || top.URL != nil
 	if single && len(top.algorithms) > 1 {
 		return nil, top.errorf("algo", "takes one algorithm here; `ratelimit compare` runs several")
 	}

@@ -110,7 +110,7 @@ func (sc *Scenario) addRules(s *Setup) (err error) {
 	switch {
 	case s.Given("rules"):
 		err = sc.readRules(s)
-	case s.Given("match") || s.Given("exempt"):
+	case s.Given("match") || s.Given("exempt") || sc.command == Export:
 		s.Rules, err = s.policyAsRules()
 	default:
 		return nil

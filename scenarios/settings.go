@@ -29,6 +29,7 @@ const (
 	Serve
 	Replay
 	Tune
+	Export
 
 	experiments = Bench | Compare | Run
 	logs        = Replay | Tune
@@ -86,6 +87,9 @@ type Settings struct {
 	RejectHeader                                 http.Header
 	KeepHost, ForwardAuth                        bool
 	ClientTimeout, UpstreamTimeout, DrainTimeout time.Duration
+
+	ExportTo    string
+	Approximate bool
 
 	LogFormat, TimeField, KeyField, CostField string
 	Spread                                    bool
