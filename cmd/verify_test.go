@@ -38,6 +38,9 @@ func TestServePassesAsEachAlgorithm(t *testing.T) {
 	t.Parallel()
 	var checks sync.WaitGroup
 	for _, a := range limiters.Algorithms() {
+		if a.Traits().Model {
+			continue
+		}
 		policy := " --limit 5 --window 500ms --algo " + string(a)
 		_, url := serve(t, policy+" --key header:X-API-Key")
 		checks.Go(func() {

@@ -28,6 +28,18 @@ const (
 	// that admits far more than Limit. It is here to be measured: do not
 	// deploy it.
 	SlidingWindowAverage Algorithm = "sliding-window-average"
+	// AnchoredWindow admits Limit in a window that opens at a key's first
+	// request, and again at the first after it has closed.
+	AnchoredWindow Algorithm = "anchored-window"
+	// HAProxyReqRate is a model of HAProxy's "http_req_rate gt LIMIT", which
+	// counts rejected requests too. Like every model, it runs only in a Memory.
+	HAProxyReqRate Algorithm = "haproxy-req-rate"
+	// HAProxyGPCRate is a model of HAProxy's "gpc0_rate ge LIMIT" followed by
+	// "sc-inc-gpc0", which counts admitted requests.
+	HAProxyGPCRate Algorithm = "haproxy-gpc-rate"
+	// Traefik is a model of Traefik's bucket, which lends part of a token and
+	// forgets an idle key.
+	Traefik Algorithm = "traefik"
 )
 
 // Traits are what sets an algorithm apart. An unknown algorithm has none.
@@ -50,6 +62,16 @@ type Traits struct {
 	Deployable bool
 	// Default is whether a comparison runs it without being asked to.
 	Default bool
+	// Anchored is whether its windows start at a key's own first request.
+	Anchored bool
+	// Model is whether it is here to predict and recognise another program.
+	// Redis and rules refuse it.
+	Model bool
+	// CountsRejected is whether a rejected request is charged too.
+	CountsRejected bool
+	// Forgets is whether it drops an idle key's bucket before that is full. It
+	// also admits a request a little before its token is due, and holds it.
+	Forgets bool
 }
 
 // Description explains an algorithm to someone who must choose one.

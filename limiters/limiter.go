@@ -4,6 +4,7 @@
 // Time is counted in whole microseconds and nothing is rounded, so 7 per 13
 // seconds is as right as 300,000 per second. Keys are independent, a rejected
 // request consumes nothing, and a clock that steps back earns a key nothing.
+// The models of other programs keep those programs' rounding and faults.
 //
 // Package httplimit puts a Limiter before an HTTP handler, and package
 // redisstore shares one between servers.
@@ -34,8 +35,8 @@ type Decision struct {
 	// instant. For SlidingWindowAverage it is at most the limit.
 	Remaining int64
 	// Wait is, for an admitted request, how long to hold it: zero but for
-	// LeakyBucket. For a rejected one it is the shortest wait after which the
-	// same request is admitted.
+	// LeakyBucket and Traefik. For a rejected one it is the shortest wait after
+	// which the same request is admitted.
 	Wait time.Duration
 	// ResetAfter is the time until the key is as a fresh one.
 	ResetAfter time.Duration

@@ -39,7 +39,7 @@ func (p Policy) Capacity() int64 {
 
 // WorstCase returns the most requests of cost 1 that any timing gets served to
 // one key in any span of one Window. It returns 0 and false if the algorithm has
-// no such bound, or the policy is not valid.
+// no such bound, or the policy is not valid. For Traefik it is an upper bound.
 func (p Policy) WorstCase() (most int64, bounded bool) {
 	if p.Validate() != nil {
 		return 0, false
@@ -47,6 +47,17 @@ func (p Policy) WorstCase() (most int64, bounded bool) {
 	row, _ := algorithm.Find(string(p.Algorithm))
 	most = row.WorstCase(algorithm.Policy{Limit: p.Limit, Length: p.Window.Microseconds(), Capacity: p.Capacity()})
 	return most, most != algorithm.Unbounded
+}
+
+// Leeway returns, for an algorithm with the trait Forgets, how long before its
+// token is due a request is admitted, and how long after the start of the second
+// of its last request a key is forgotten. Both are 0 for any other.
+func (p Policy) Leeway() (early, lifetime time.Duration) {
+	if !p.Algorithm.Traits().Forgets || p.Limit < 1 || p.Window < time.Microsecond {
+		return 0, 0
+	}
+	bound := algorithm.Policy{Limit: p.Limit, Length: p.Window.Microseconds()}
+	return algorithm.Duration(bound.Lend()), algorithm.Duration(bound.Lifetime())
 }
 
 // Validate reports why the policy cannot be enforced, if so.

@@ -56,6 +56,9 @@ func (s *Setup) checkStore() error {
 	case !s.Redis() && len(s.Faults) > 0:
 		return s.Faults[0].origin.errorf("faults", "need a store that can fail; add `store: redis`, or `faults: []` to this run")
 	case !s.Redis():
+	case s.Policy.Algorithm.Traits().Model:
+		return s.errorf("store", "%s is a model of another program, and runs only in memory; use --store memory",
+			s.Policy.Algorithm)
 	case s.Simulate:
 		return s.errorf("simulate", "cannot be used with a Redis store, since races need real time; run it live")
 	case !slices.Contains(s.Sync.Algorithms(), s.Policy.Algorithm):

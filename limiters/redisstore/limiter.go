@@ -90,6 +90,9 @@ func New(client rueidis.Client, p limiters.Policy, opts ...Option) (*Limiter, er
 
 // bind returns a Limiter that knows its valid policy, and has yet no way to decide.
 func bind(client *guard, p limiters.Policy, o options) (*Limiter, error) {
+	if p.Algorithm.Traits().Model {
+		return nil, fmt.Errorf("%s is a model of another program, and runs only in memory", p.Algorithm)
+	}
 	if !slices.Contains(o.sync.Algorithms(), p.Algorithm) {
 		return nil, fmt.Errorf("sync mode %q cannot serve %s; it serves %v", o.sync, p.Algorithm, o.sync.Algorithms())
 	}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/redis/rueidis"
 
-	"ratelimit/limiters"
 	"ratelimit/limiters/internal/conformance"
 	"ratelimit/limiters/redisstore"
 	"ratelimit/limiters/rules"
@@ -177,7 +176,7 @@ func TestRulesKeysExpire(t *testing.T) {
 	t.Parallel()
 	client := connect(t, startRedis(t).address)
 	file := "rules:\n"
-	for _, a := range limiters.Algorithms() {
+	for _, a := range redisstore.Atomic.Algorithms() {
 		file += fmt.Sprintf("  - {name: %s, limits: [{algo: %[1]s, limit: 2, window: 20ms}]}\n", a)
 	}
 	o := outcome(t, openRules(t, client, file), "alice")

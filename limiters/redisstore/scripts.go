@@ -37,7 +37,7 @@ func source(names ...string) string {
 // limiterSource defines an algorithm's limiter, as prelude.lua describes it.
 func limiterSource(row algorithm.Row, mode Sync) string {
 	switch {
-	case row.NewCounter == nil:
+	case !row.Aligned:
 		return source(row.Script...)
 	case mode == Regional:
 		return source(row.Script...) + source("admit", "regional")
@@ -51,10 +51,13 @@ func decisionScript(row algorithm.Row, mode Sync) *rueidis.Lua {
 	return rueidis.NewLuaScript(source("prelude") + limiterSource(row, mode) + source("each_key"))
 }
 
-// stackScript has every algorithm, under its place in the table from 1, and is never retried either.
+// stackScript has all that Redis serves, under its place in the table from 1, and is never retried either.
 var stackScript = sync.OnceValue(func() *rueidis.Lua {
 	script := source("prelude") + "local kinds = {}\n"
 	for kind, row := range algorithm.Table {
+		if row.Script == nil {
+			continue
+		}
 		// A function keeps each one's names apart, and costs little until it is called.
 		script += fmt.Sprintf("kinds[%d] = function()\n%sreturn limiter\nend\n", kind+1, limiterSource(row, Atomic))
 	}

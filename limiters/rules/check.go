@@ -124,6 +124,9 @@ func (l Limit) check() (field string, err error) {
 		return "limit", err
 	}
 	switch {
+	case p.Algorithm.Traits().Model:
+		return "algo", fmt.Errorf("%s is a model of another program, which rules cannot enforce; "+
+			"choose another, or study it with compare --algo %[1]s", p.Algorithm)
 	case l.Name != "" && checkName(l.Name) != nil:
 		return "name", checkName(l.Name)
 	case p.Burst != 0 && !p.Algorithm.HasBurst():

@@ -103,14 +103,18 @@ func (p Policy) For(algorithm string) limiters.Policy {
 // Traits is limiters.Traits, saved so that a result of an algorithm which the
 // reader does not know is still drawn rightly.
 type Traits struct {
-	HasBurst      bool `json:"has_burst,omitempty"`
-	Queues        bool `json:"queues,omitempty"`
-	Aligned       bool `json:"aligned,omitempty"`
-	Exact         bool `json:"exact,omitempty"`
-	Estimate      bool `json:"estimate,omitempty"`
-	WeighsCurrent bool `json:"weighs_current,omitempty"`
-	Deployable    bool `json:"deployable,omitempty"`
-	Default       bool `json:"default,omitempty"`
+	HasBurst       bool `json:"has_burst,omitempty"`
+	Queues         bool `json:"queues,omitempty"`
+	Aligned        bool `json:"aligned,omitempty"`
+	Exact          bool `json:"exact,omitempty"`
+	Estimate       bool `json:"estimate,omitempty"`
+	WeighsCurrent  bool `json:"weighs_current,omitempty"`
+	Deployable     bool `json:"deployable,omitempty"`
+	Default        bool `json:"default,omitempty"`
+	Anchored       bool `json:"anchored,omitempty"`
+	Model          bool `json:"model,omitempty"`
+	CountsRejected bool `json:"counts_rejected,omitempty"`
+	Forgets        bool `json:"forgets,omitempty"`
 }
 
 // AlgorithmTraits returns the run's traits, which for a file without them are

@@ -18,7 +18,7 @@ type Verdict struct {
 
 // State is what an algorithm remembers of one key. The zero value is a fresh key.
 type State interface {
-	BucketState | WindowState | LogState
+	BucketState | WindowState | LogState | ExpiringState
 }
 
 // Policy is a limit per window of Length. Capacity is the most that fits at once.
@@ -39,7 +39,8 @@ const (
 // Rule is an algorithm bound to a policy.
 type Rule[S State] interface {
 	// Step decides one request. It changes s only under Charge, and only if it
-	// admits a cost above zero. The cost must be one that a fresh key would admit.
+	// admits a cost above zero, or models a program that remembers rejections.
+	// The cost must be one that a fresh key would admit.
 	Step(s *S, now, cost int64, mode Mode) Verdict
 	// FreshAt is the time from which s decides as a fresh key does.
 	FreshAt(s *S) int64

@@ -11,20 +11,22 @@ type Row struct {
 	Words
 
 	// An algorithm has one constructor: that of the state which it keeps.
-	NewBucket  func(Policy) Rule[BucketState]
-	NewCounter func(Policy) Rule[WindowState]
-	NewLog     func(Policy) Rule[LogState]
+	NewBucket   func(Policy) Rule[BucketState]
+	NewCounter  func(Policy) Rule[WindowState]
+	NewLog      func(Policy) Rule[LogState]
+	NewExpiring func(Policy) Rule[ExpiringState]
 
 	// WorstCase is the most that any timing gets served in one window, or Unbounded.
 	WorstCase func(Policy) int64
 
-	// Script lists the files in redisstore/lua that hold its arithmetic.
+	// Script lists the files in redisstore/lua that hold its arithmetic. A model has none.
 	Script []string
 }
 
 // Traits is limiters.Traits, where its fields are explained.
 type Traits struct {
 	HasBurst, Queues, Aligned, Exact, Estimate, WeighsCurrent, Deployable, Default bool
+	Anchored, Model, CountsRejected, Forgets                                       bool
 }
 
 // Words is limiters.Description, where its fields are explained.
@@ -116,6 +118,59 @@ var Table = []Row{
 			For:       "Shows what that mistake does.",
 			Against:   "Admits far more than the limit. Do not deploy it.",
 			WorstCase: "No bound: any number passes at a window's first instant",
+		},
+	},
+	{
+		Name:       "anchored-window",
+		Traits:     Traits{Anchored: true, Deployable: true},
+		NewCounter: newAnchoredWindow,
+		WorstCase:  anchoredWindowWorstCase,
+		Script:     []string{"anchored_window"},
+		Words: Words{
+			How:       "A fixed window that a key's own request opens, as in express-rate-limit, or INCR with EXPIRE.",
+			State:     "a count and an instant",
+			For:       "Clients' windows do not all end together.",
+			Against:   "Nearly twice the limit can pass at a window's end. Long lockouts.",
+			WorstCase: "Nearly twice the limit",
+		},
+	},
+	{
+		Name:       "haproxy-req-rate",
+		Traits:     Traits{Anchored: true, Estimate: true, Model: true, CountsRejected: true},
+		NewCounter: newHAProxyReqRate,
+		WorstCase:  haproxyReqRateWorstCase,
+		Words: Words{
+			How:       "A model of HAProxy's usual recipe, http_req_rate gt LIMIT, which counts rejected requests too.",
+			State:     "two counts and an instant",
+			For:       "Predicts and recognises that recipe. In memory only.",
+			Against:   "A client that stays over the limit gets nothing at all.",
+			WorstCase: "Up to twice the limit",
+		},
+	},
+	{
+		Name:       "haproxy-gpc-rate",
+		Traits:     Traits{Anchored: true, Estimate: true, Model: true},
+		NewCounter: newHAProxyGPCRate,
+		WorstCase:  haproxyGPCRateWorstCase,
+		Words: Words{
+			How:       "A model of HAProxy's gpc0_rate ge LIMIT, then sc-inc-gpc0, which counts admitted requests.",
+			State:     "two counts and an instant",
+			For:       "Predicts and recognises that recipe. In memory only.",
+			Against:   "An estimate, like the sliding window counter, and no hard bound.",
+			WorstCase: "Up to twice the limit",
+		},
+	},
+	{
+		Name:        "traefik",
+		Traits:      Traits{HasBurst: true, Model: true, Forgets: true},
+		NewExpiring: newTraefik,
+		WorstCase:   traefikWorstCase,
+		Words: Words{
+			How:       "A model of Traefik's bucket, which lends part of a token and forgets an idle client.",
+			State:     "two instants",
+			For:       "Predicts and recognises Traefik's rateLimit. In memory only.",
+			Against:   "A client that pauses for a second or two can get a whole new burst.",
+			WorstCase: "At most a new burst after every pause",
 		},
 	},
 }

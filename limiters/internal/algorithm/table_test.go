@@ -19,6 +19,8 @@ func TestACheckForetellsTheChargeAndChangesNothing(t *testing.T) {
 				checkBeforeEachCharge(t, p, row.NewBucket)
 			case row.NewCounter != nil:
 				checkBeforeEachCharge(t, p, row.NewCounter)
+			case row.NewExpiring != nil:
+				checkBeforeEachCharge(t, p, row.NewExpiring)
 			default:
 				checkBeforeEachCharge(t, p, row.NewLog)
 			}

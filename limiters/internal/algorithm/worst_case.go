@@ -34,3 +34,31 @@ func slidingCounterWorstCase(p Policy) int64 { return 2*p.Limit - ceilMulDiv(p.L
 
 // slidingAverageWorstCase sends at a window's first instant, when its count weighs nothing.
 func slidingAverageWorstCase(Policy) int64 { return Unbounded }
+
+// anchoredWindowWorstCase opens a window with one request, which the span then misses.
+func anchoredWindowWorstCase(p Policy) int64 { return 2*p.Limit - 1 }
+
+// haproxyReqRateWorstCase is the sliding counter's timing, after one request to start the windows.
+func haproxyReqRateWorstCase(p Policy) int64 {
+	period := haproxyPeriod(p)
+	weight, _ := mulDiv(p.Limit, period-roundDown(p.Length-2, millisecond), period)
+	return 2*p.Limit - weight
+}
+
+func haproxyGPCRateWorstCase(p Policy) int64 {
+	if p.Limit == 1 { // a lone request never fades
+		return 1
+	}
+	return haproxyReqRateWorstCase(p)
+}
+
+// traefikWorstCase either never pauses, or is forgotten as often as it can be. It
+// is an upper bound: it adds up the parts of a token that each pause throws away.
+func traefikWorstCase(p Policy) int64 {
+	// From the last request that one bucket serves to the first of the next.
+	pause := p.Lifetime() - second - p.Lend()
+	served := func(pauses int64) int64 {
+		return (pauses+1)*p.Capacity + ceilMulDiv(p.Length-pauses*pause, p.Limit, p.Length) - 1
+	}
+	return max(served(0), served(ceilMulDiv(max(0, p.Length-pause), 1, p.Lifetime())))
+}

@@ -14,7 +14,7 @@ import (
 
 // key is one fresh key, and the times at which it was served.
 type key struct {
-	step   func(now int64) algorithm.Verdict
+	step   func(now, cost int64) algorithm.Verdict
 	served []int64
 }
 
@@ -24,17 +24,19 @@ func newKey(row algorithm.Row, p algorithm.Policy) *key {
 		return keyOf(row.NewBucket(p))
 	case row.NewCounter != nil:
 		return keyOf(row.NewCounter(p))
+	case row.NewExpiring != nil:
+		return keyOf(row.NewExpiring(p))
 	}
 	return keyOf(row.NewLog(p))
 }
 
 func keyOf[S algorithm.State](rule algorithm.Rule[S]) *key {
 	var state S
-	return &key{step: func(now int64) algorithm.Verdict { return rule.Step(&state, now, 1, algorithm.Charge) }}
+	return &key{step: func(now, cost int64) algorithm.Verdict { return rule.Step(&state, now, cost, algorithm.Charge) }}
 }
 
 func (k *key) send(now int64) algorithm.Verdict {
-	v := k.step(now)
+	v := k.step(now, 1)
 	if v.Allowed {
 		k.served = append(k.served, now+v.Wait)
 	}
@@ -53,12 +55,44 @@ func (k *key) worstWindow(length int64) (most int64) {
 // greedy starts at a window's last instant, and takes all that it can as soon as it can.
 func greedy(row algorithm.Row, p algorithm.Policy) int64 {
 	k := newKey(row, p)
+	if row.Anchored {
+		return k.straddle(p)
+	}
 	for now := p.Length - 1; now < 3*p.Length; {
 		if v := k.send(now); !v.Allowed {
 			now += v.Wait
 		}
 	}
 	return k.worstWindow(p.Length)
+}
+
+// drain takes all that there is, and is never rejected.
+func (k *key) drain(now int64) {
+	for range k.step(now, 0).Remaining {
+		k.send(now)
+	}
+}
+
+// straddle starts the windows with one request, and drains the key at both ends of a span across an edge.
+func (k *key) straddle(p algorithm.Policy) int64 {
+	edge := k.send(0).Reset
+	k.drain(edge - 1)
+	k.drain(edge - 1 + p.Length - 1)
+	return k.worstWindow(p.Length)
+}
+
+func TestPausesComeNearTraefiksBound(t *testing.T) {
+	const second = 1_000_000
+	row, _ := algorithm.Find(string(limiters.Traefik))
+	p := algorithm.Policy{Limit: 60, Length: 60 * second, Capacity: 20}
+	k := newKey(row, p)
+	for now := int64(0); now <= p.Length; now += 2 * second {
+		k.drain(max(now, second/4))
+		k.drain(now + second - 1)
+	}
+	if got, most := k.worstWindow(p.Length), row.WorstCase(p); got != 650 || most != 664 {
+		t.Errorf("the trace got %d, and the bound is %d", got, most)
+	}
 }
 
 // drawPolicy has windows of a few instants too, where rounding and overflowing buckets show.
@@ -78,6 +112,9 @@ func boundedRows() []algorithm.Row {
 
 func TestATraceReachesEachWorstCase(t *testing.T) {
 	for _, row := range boundedRows() {
+		if row.Forgets { // its figure is only a bound
+			continue
+		}
 		reaches := func(p algorithm.Policy) {
 			if got, want := greedy(row, p), row.WorstCase(p); got != want {
 				t.Fatalf("%s, %+v: the trace got %d, and the worst case is %d", row.Name, p, got, want)
@@ -103,7 +140,7 @@ func TestNoTracePassesAWorstCase(t *testing.T) {
 			var last algorithm.Verdict
 			for range 60 {
 				toEdge := p.Start(now) + p.Length - now
-				gaps := []int64{0, 1, last.Wait, toEdge - 1, toEdge, p.Length / p.Limit, p.Length - 1}
+				gaps := []int64{0, 1, last.Wait, toEdge - 1, toEdge, p.Length / p.Limit, p.Length - 1, last.Reset}
 				now += rapid.OneOf(rapid.SampledFrom(gaps), rapid.Int64Range(0, p.Length)).Draw(t, "gap")
 				for range rapid.Int64Range(1, p.Limit+p.Capacity).Draw(t, "requests") {
 					last = k.send(now)

@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"math/big"
+	"slices"
 
 	"ratelimit/limiters"
 )
@@ -11,6 +12,8 @@ import (
 type model struct {
 	policy  limiters.Policy
 	history []admission
+	// rejections matter only to the models of other programs.
+	rejections []admission
 }
 
 type admission struct{ at, cost int64 }
@@ -66,12 +69,26 @@ func (m *model) load(now int64) *big.Rat {
 		return current.Add(current.Mul(current, big.NewRat(into, w)), previous)
 	case limiters.TokenBucket, limiters.LeakyBucket:
 		return m.missingTokens(now)
+	case limiters.AnchoredWindow:
+		return m.anchoredCount(now)
+	case limiters.Traefik:
+		return m.remembered(now).missingTokens(now)
+	case limiters.HAProxyReqRate, limiters.HAProxyGPCRate: // only to tell whether the key is fresh
+		before, count, _ := m.stickTable(now)
+		return whole(before + count)
 	}
 	panic("no model for " + m.policy.Algorithm)
 }
 
 func (m *model) admits(now, cost int64) bool {
-	return m.load(now).Cmp(whole(m.policy.Capacity()-cost)) <= 0
+	room := whole(m.policy.Capacity() - cost)
+	switch m.policy.Algorithm {
+	case limiters.HAProxyReqRate, limiters.HAProxyGPCRate:
+		return m.haproxyAdmits(now, cost)
+	case limiters.Traefik:
+		room.Add(room, m.lent())
+	}
+	return m.load(now).Cmp(room) <= 0
 }
 
 // admitsInARow reports whether n requests of cost 1 would all pass at now.
@@ -79,8 +96,11 @@ func (m *model) admitsInARow(now, n int64) bool {
 	if n == 0 {
 		return true
 	}
-	trial := model{m.policy, append(m.history[:len(m.history):len(m.history)], admission{now, n - 1})}
-	return trial.admits(now, 1)
+	trial := *m
+	if n > 1 {
+		trial.history = append(slices.Clone(m.history), admission{now, n - 1})
+	}
+	return m.admits(now, 1) && trial.admits(now, 1)
 }
 
 // freshAt reports whether the history has stopped mattering by t. The second
@@ -89,12 +109,18 @@ func (m *model) freshAt(t int64) bool {
 	return m.load(t).Sign() == 0 && m.load(t+1).Sign() == 0
 }
 
-// hold is the time that the queue ahead takes to drain, rounded up.
-func (m *model) hold(now int64) int64 {
-	if !m.policy.Algorithm.Traits().Queues {
+// hold is the time that the queue ahead takes to drain, or a lent token to come, rounded up.
+func (m *model) hold(now, cost int64) int64 {
+	t := new(big.Rat)
+	switch traits := m.policy.Algorithm.Traits(); {
+	case traits.Queues:
+		t = m.missingTokens(now)
+	case traits.Forgets:
+		t.Sub(m.load(now), whole(m.policy.Capacity()-cost))
+	}
+	if t.Sign() <= 0 {
 		return 0
 	}
-	t := m.missingTokens(now)
 	t.Mul(t, big.NewRat(m.window(), m.policy.Limit))
 	q, r := new(big.Int).QuoRem(t.Num(), t.Denom(), new(big.Int))
 	return q.Int64() + int64(r.Sign())

@@ -72,8 +72,8 @@ func agreesWithModel(t *testing.T, open Factory, a limiters.Algorithm) {
 	})
 }
 
-// check holds one decision against the model, and records it if admitted. The
-// model never hears of a rejection, so a store that charges one falls out of step.
+// check holds one decision against the model, and records it. Most
+// models ignore a rejection, so a store that charges one falls out of step.
 func (m *model) check(t *rapid.T, now, cost int64, d limiters.Decision) {
 	if d.Allowed != m.admits(now, cost) {
 		t.Fatalf("%+v: the model decides otherwise", d)
@@ -81,11 +81,14 @@ func (m *model) check(t *rapid.T, now, cost int64, d limiters.Decision) {
 	wait := d.Wait.Microseconds()
 	switch {
 	case !d.Allowed:
+		if cost > 0 {
+			m.rejections = append(m.rejections, admission{now, cost})
+		}
 		if wait < 1 || !m.admits(now+wait, cost) || m.admits(now+wait-1, cost) {
 			t.Fatalf("%+v: Wait is not the shortest wait", d)
 		}
 	case cost > 0:
-		if want := m.hold(now); wait != want {
+		if want := m.hold(now, cost); wait != want {
 			t.Fatalf("%+v: want a hold of %d µs", d, want)
 		}
 		m.history = append(m.history, admission{now, cost})

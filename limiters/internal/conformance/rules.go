@@ -114,7 +114,7 @@ func overlapping(t *testing.T, a limiters.Algorithm, reversed bool) *rules.Set {
 // RunRulesConcurrent has 64 callers race on overlapping rules, which reloads keep
 // reordering. If exact, the limits must also have been charged for nothing else.
 func RunRulesConcurrent(t *testing.T, open RulesFactory, exact bool) {
-	for _, a := range limiters.Algorithms() {
+	for _, a := range enforceable() {
 		t.Run(string(a), func(t *testing.T) { raceOnRules(t, open(), a, exact) })
 	}
 }

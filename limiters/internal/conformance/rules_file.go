@@ -95,10 +95,15 @@ func drawMatch(t *rapid.T) (m fileMatch) {
 	return m
 }
 
+// enforceable lists the algorithms that rules take.
+func enforceable() []limiters.Algorithm {
+	return slices.DeleteFunc(limiters.Algorithms(), func(a limiters.Algorithm) bool { return a.Traits().Model })
+}
+
 func drawLimit(t *rapid.T, window string) fileLimit {
 	l := fileLimit{
 		Name:      oneOf(t, "name", "", "{"+window+"}"),
-		Algorithm: oneOf(t, "algorithm", append(limiters.Algorithms(), "")...),
+		Algorithm: oneOf(t, "algorithm", append(enforceable(), "")...),
 		Limit:     rapid.Int64Range(2, 7).Draw(t, "limit"),
 		Window:    window,
 		Cost:      oneOf(t, "cost", "", "", "2", "header:X-Tokens"),

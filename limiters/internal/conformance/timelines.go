@@ -60,6 +60,14 @@ var timelines = []timeline{
 		[]tries{{57 * time.Second, 50 * ms, 120, 1, 62}}},
 	{"far more than the limit at an edge", policy(limiters.SlidingWindowAverage, 60, time.Minute, 0),
 		[]tries{{57 * time.Second, 50 * ms, 120, 1, 100}}},
+	{"a window opens at the first request", policy(limiters.AnchoredWindow, 5, time.Minute, 0),
+		[]tries{{57 * time.Second, 0, 9, 1, 5}, {117*time.Second - us, 0, 1, 1, 0}, {117 * time.Second, 0, 9, 1, 5}}},
+	{"a client over the limit is locked out", policy(limiters.HAProxyReqRate, 10, 2*time.Second, 0),
+		[]tries{{today, time.Second / 6, 120, 1, 10}}},
+	{"a client over the limit gets the limit", policy(limiters.HAProxyGPCRate, 10, 2*time.Second, 0),
+		[]tries{{today, time.Second / 6, 120, 1, 100}}},
+	{"a short pause brings a new burst", policy(limiters.Traefik, 60, time.Minute, 20),
+		[]tries{{950 * ms, 0, 30, 1, 20}, {2 * time.Second, 0, 30, 1, 20}}},
 }
 
 func (tl timeline) run(t *testing.T, open Factory) {

@@ -65,6 +65,8 @@ func New(row algorithm.Row, p algorithm.Policy, o Options) Store {
 		return newStore(row.NewCounter(p), p.Length, o)
 	case row.NewLog != nil:
 		return newStore(row.NewLog(p), p.Length, o)
+	case row.NewExpiring != nil:
+		return newStore(row.NewExpiring(p), p.Length, o)
 	}
 	panic(row.Name + " has no constructor in the table of algorithms")
 }

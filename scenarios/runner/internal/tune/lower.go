@@ -19,6 +19,10 @@ const (
 // unless it shares its key. But a higher limit can admit one costly request that
 // shuts out many cheap ones, and an estimate carries what it admitted into the next window.
 func (s *search) monotonic() bool {
+	// At a higher rate it lends less, and so can reject what a lower one admits.
+	if s.policy.Algorithm.Traits().Forgets {
+		return false
+	}
 	if (s.byClient && !s.sharedKey) || s.mostLimited() == 0 {
 		return true
 	}
