@@ -46,6 +46,8 @@ func finders(r *result.Result) []finder {
 		return []finder{overshoot, operations, groupShares, lockout}
 	case !algorithmsDiffer(r):
 		return []finder{overshoot, decisionTime, selfPaced, clientsLimited, worstWindow, untested, lockout, successes}
+	case r.Log == nil && (countedRejections(r) != Finding{} || earlyRefill(r) != Finding{}):
+		return []finder{countedRejections, earlyRefill, worstWindow, untested}
 	case !some(r, func(run *result.Run) bool { return !run.AlgorithmTraits().HasBurst }):
 		return []finder{queueing, worstWindow, untested, overshoot, clientsLimited, successes}
 	case r.Log != nil:
@@ -70,12 +72,14 @@ func algorithmsDiffer(r *result.Result) bool {
 func leaks(run *result.Run) bool {
 	const farOver = 1.5 // times the limit; a bucket's burst is meant, and so is no leak
 	overshot := run.Overshoot != nil && run.Overshoot.Pct > 0
-	return overshot || isUnfit(run) || (run.AlgorithmTraits().Aligned && run.WorstWindowRatio() >= farOver)
+	traits := run.AlgorithmTraits()
+	windowed := traits.Aligned || traits.Anchored
+	return overshot || isUnfit(run) || traits.Forgets || (windowed && run.WorstWindowRatio() >= farOver)
 }
 
 func isUnfit(run *result.Run) bool {
 	traits := run.AlgorithmTraits()
-	return traits != result.Traits{} && !traits.Deployable
+	return traits != result.Traits{} && !traits.Deployable && !traits.Model
 }
 
 // sound returns the result without the runs that leak, which must not be praised.

@@ -78,6 +78,9 @@ func untested(r *result.Result) Finding {
 		if run.WorstCase > 0 {
 			most = words.Count(run.WorstCase)
 		}
+		if run.AlgorithmTraits().Forgets { // its figure is only a bound
+			most = "up to " + most
+		}
 		cases = append(cases, most+" past "+name(run))
 		if scenario := "“ratelimit run " + scenarioFor(run) + "”"; !slices.Contains(scenarios, scenario) {
 			scenarios = append(scenarios, scenario)
@@ -93,6 +96,8 @@ func untested(r *result.Result) Finding {
 // scenarioFor names the built-in scenario that finds a run's weakness.
 func scenarioFor(run *result.Run) string {
 	switch traits := run.AlgorithmTraits(); {
+	case traits.Forgets:
+		return "gateways"
 	case !traits.Default:
 		return "tour --algo " + run.Algorithm
 	case traits.Aligned && !traits.Estimate:

@@ -42,6 +42,9 @@ func whyMismatch(p limiters.Policy, j verify.Judgement, trace *verify.Trace, bur
 		reasons = append(reasons, conflict(c, p.Capacity(), burst))
 	}
 	switch {
+	case j.Instead != nil:
+		reasons = append(reasons, fmt.Sprintf("with the same numbers, the answers fit %s; check with --algo %s",
+			words.Either(j.Instead), j.Instead[0]))
 	case trace.Rejections == 0:
 		reasons = append(reasons,
 			"nothing was rejected; if the server rejects with another status than 429, name it with --limited-status")
@@ -75,6 +78,8 @@ func conflict(c verify.Conflict, capacity int64, burst *int64) string {
 		return noPhase + "admitted a request at " + at + " beyond the limit"
 	case verify.NoPhaseRejects:
 		return noPhase + "rejected a request at " + at + " that the policy admits"
+	case verify.NoOpening:
+		return "no windows that start at the key's own requests explain the answers from " + at + " on"
 	case verify.NotHeld:
 		return fmt.Sprintf("answered a request at %s, %s before its turn; the policy holds requests, and the server does not",
 			at, words.Seconds(c.Span))
@@ -86,6 +91,10 @@ func whyInconclusive(p limiters.Policy, j verify.Judgement, trace *verify.Trace)
 	switch {
 	case trace.Rejections == 0:
 		return []string{"the load never reached the limit; " + remedy(j, trace)}
+	case j.Rivals != nil && p.Algorithm.Traits().CountsRejected:
+		reasons = append(reasons, fmt.Sprintf("the answers fit, but so would %s; overload shows only the lockout, "+
+			"so try --arrivals poisson --rps %s --duration %s on one key", rival(p, j.Rivals[0]),
+			strconv.FormatFloat(roundUp(j.Needs.PerSecond), 'f', -1, 64), words.DurationFlag(roundDuration(j.Needs.Seconds))))
 	case j.Rivals != nil:
 		reasons = append(reasons, "the answers fit, but so would "+rival(p, j.Rivals[0])+"; "+remedy(j, trace))
 	}

@@ -33,6 +33,17 @@ type server struct {
 }
 
 func (s server) answer(t *testing.T, seed uint64, rps, seconds float64) []verify.Request {
+	return s.answerAt(t, seed, evenly(0, rps, seconds))
+}
+
+func evenly(from, rps, seconds float64) (times []float64) {
+	for i := range int(math.Round(seconds * rps)) {
+		times = append(times, from+float64(i)/rps)
+	}
+	return times
+}
+
+func (s server) answerAt(t *testing.T, seed uint64, times []float64) []verify.Request {
 	random := rand.New(rand.NewPCG(seed, 0))
 	delay := func() float64 {
 		if s.stalls && random.IntN(50) == 0 {
@@ -41,8 +52,7 @@ func (s server) answer(t *testing.T, seed uint64, rps, seconds float64) []verify
 		return s.latency + max(s.jitter, 0.0003)*random.Float64()
 	}
 	var requests []verify.Request
-	for i := range int(math.Round(seconds * rps)) {
-		sent := float64(i) / rps
+	for _, sent := range times {
 		requests = append(requests, verify.Request{Sent: sent, Done: sent + delay()})
 	}
 	slices.SortFunc(requests, func(a, b verify.Request) int { return cmp.Compare(a.Done, b.Done) })

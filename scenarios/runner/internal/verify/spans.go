@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"sort"
@@ -17,6 +18,8 @@ const (
 
 // span is when a request can have been decided.
 type span struct{ from, to float64 }
+
+func byStart(a, b span) int { return cmp.Compare(a.from, b.from) }
 
 // spans counts requests by where their spans lie.
 type spans struct {

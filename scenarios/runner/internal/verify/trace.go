@@ -121,6 +121,8 @@ const (
 	NotHeld
 	// Held is successes that waited up to Span for their turn.
 	Held
+	// NoOpening is answers from At on that no windows opened by the key's own requests explain.
+	NoOpening
 )
 
 // Conflict is an answer that a policy cannot have given. Its times are seconds.
@@ -150,6 +152,13 @@ func (t *Trace) Test(p limiters.Policy) (e Evidence, err error) {
 		k := newTrial(h, p)
 		var found []*Conflict
 		switch {
+		case k.traits.Forgets:
+			tooMany, tooFew := k.testForgetting(p)
+			found = append(found, tooMany, tooFew)
+		case k.traits.Anchored && k.traits.Estimate:
+			found = append(found, k.findStarts())
+		case k.traits.Anchored:
+			found = append(found, k.findOpenings())
 		case k.traits.HasBurst:
 			found = append(found, k.overdrawn(), k.rejectedWithTokens())
 		case k.traits.Exact:
@@ -160,6 +169,9 @@ func (t *Trace) Test(p limiters.Policy) (e Evidence, err error) {
 			return e, fmt.Errorf("%s cannot be verified", p.Algorithm)
 		}
 		held, unclear := k.testHolding()
+		if early, _ := p.Leeway(); held != nil && early > 0 && held.Span <= early.Seconds()+2*slack {
+			held = nil // it waited for a lent token
+		}
 		e.HoldUnclear = e.HoldUnclear || unclear
 		for _, c := range append(found, held) {
 			if c != nil {

@@ -23,6 +23,8 @@ type Judgement struct {
 	Rivals []limiters.Policy
 	// Alike are the other usual algorithms that fit with the same numbers.
 	Alike []limiters.Algorithm
+	// Instead are, after a mismatch, the gateways' algorithms that fit with the same numbers.
+	Instead []limiters.Algorithm
 	// Had is the load that the busiest key got, and Needs one that would tell the rivals apart.
 	Had, Needs Load
 	// Timing is how many seconds it is typically unsure when a request was decided.
@@ -39,6 +41,7 @@ func (t *Trace) Judge(p limiters.Policy) (j Judgement, err error) {
 	}
 	if !j.Fits() {
 		j.Verdict = result.Mismatch
+		j.Instead = t.gatewaysThatFit(p)
 		return j, nil
 	}
 	for _, rival := range rivals(p) {
@@ -57,7 +60,8 @@ func (t *Trace) Judge(p limiters.Policy) (j Judgement, err error) {
 		other := p
 		other.Algorithm = a
 		// Buckets differ only in holding, which has been settled.
-		if a == p.Algorithm || !a.Traits().Default || (a.HasBurst() && p.Algorithm.HasBurst()) {
+		settled := a.HasBurst() && p.Algorithm.HasBurst() && !p.Algorithm.Traits().Model
+		if a == p.Algorithm || !a.Traits().Default || settled {
 			continue
 		}
 		if e, err := t.Test(other); err == nil && e.Fits() && !e.HoldUnclear {
@@ -65,6 +69,22 @@ func (t *Trace) Judge(p limiters.Policy) (j Judgement, err error) {
 		}
 	}
 	return j, nil
+}
+
+func (t *Trace) gatewaysThatFit(p limiters.Policy) (fit []limiters.Algorithm) {
+	// Without a rejection, or with failures, too much fits to be worth naming.
+	if t.Rejections == 0 || t.Failures > 0 {
+		return nil
+	}
+	for _, p.Algorithm = range limiters.Algorithms() {
+		if traits := p.Algorithm.Traits(); !traits.Anchored && !traits.Model {
+			continue
+		}
+		if e, err := t.Test(p); err == nil && e.Fits() {
+			fit = append(fit, p.Algorithm)
+		}
+	}
+	return fit
 }
 
 // rivals returns the nearest policies that are clearly not p. What fits p and a
@@ -123,6 +143,11 @@ func typicalWidth(list []span) float64 {
 // telling returns a load under which a true server passes, if timing allows it at all.
 func telling(p limiters.Policy, timing float64) Load {
 	rate, burst := float64(p.Limit)/p.Window.Seconds(), float64(p.Capacity())
+	if p.Algorithm.Traits().CountsRejected {
+		// Overload shows only the lockout. It takes a load that crosses the limit again and again.
+		const windows = 30
+		return Load{PerSecond: rate, Seconds: windows * p.Window.Seconds()}
+	}
 	// Five times the rate empties a bucket before much has come back. A small one
 	// needs more, since it is the gaps between requests that measure it.
 	load := Load{PerSecond: rate * max(5, 40/burst)}

@@ -1,0 +1,56 @@
+package finding
+
+import (
+	"fmt"
+
+	"ratelimit/report/result"
+	"ratelimit/report/words"
+)
+
+func isModel(run *result.Run) bool { return run.AlgorithmTraits().Model }
+
+// besideBucket returns the first run with a trait, and a true bucket of the same rate. Both or neither are nil.
+func besideBucket(r *result.Result, has func(result.Traits) bool) (model, bucket *result.Run) {
+	for i := range r.Runs {
+		for j := range r.Runs {
+			model, bucket = &r.Runs[i], &r.Runs[j]
+			sameRate := model.Policy.Limit == bucket.Policy.Limit && model.Policy.WindowS == bucket.Policy.WindowS
+			sameLoad := model.Totals.Sent == bucket.Totals.Sent
+			if has(model.AlgorithmTraits()) && bucket.AlgorithmTraits().HasBurst && !isModel(bucket) && sameRate && sameLoad {
+				return model, bucket
+			}
+		}
+	}
+	return nil, nil
+}
+
+// countedRejections shows a client that its own retries kept out.
+func countedRejections(r *result.Result) Finding {
+	model, bucket := besideBucket(r, func(t result.Traits) bool { return t.CountsRejected })
+	// No limiter that ignores rejections locks a key out for over two windows.
+	if model == nil || model.LockoutS <= 2*model.Policy.WindowS {
+		return Finding{}
+	}
+	got, due, lockout := words.Count(model.Totals.OK), words.Count(bucket.Totals.OK), words.Seconds(model.LockoutS)
+	return Finding{
+		Sentence: fmt.Sprintf("%s counts rejected requests too, and locked a key out for %s: it admitted %s, and %s %s.",
+			name(model), lockout, got, name(bucket), due),
+		Headline: fmt.Sprintf("%s locked a key out for %s", name(model), lockout),
+	}
+}
+
+// earlyRefill shows a bucket that was forgotten before it was full.
+func earlyRefill(r *result.Result) Finding {
+	const clearlyMore = 1.1 // the token that it lends explains less
+	model, bucket := besideBucket(r, func(t result.Traits) bool { return t.Forgets })
+	if model == nil || model.Policy != bucket.Policy ||
+		float64(model.Totals.OK-int64(model.Keys.Total)) <= clearlyMore*float64(bucket.Totals.OK) {
+		return Finding{}
+	}
+	got, due := words.Count(model.Totals.OK), words.Count(bucket.Totals.OK)
+	return Finding{
+		Sentence: fmt.Sprintf("%s forgets a key that pauses, and gives it a new burst: it admitted %s, and %s %s.",
+			name(model), got, name(bucket), due),
+		Headline: fmt.Sprintf("%s admitted %s; %s %s", name(model), got, name(bucket), due),
+	}
+}
