@@ -38,7 +38,7 @@ func TestServePassesAsEachAlgorithm(t *testing.T) {
 	t.Parallel()
 	var checks sync.WaitGroup
 	for _, a := range limiters.Algorithms() {
-		if a.Traits().Model {
+		if a.Traits().CountsRejected { // overload shows only its lockout
 			continue
 		}
 		policy := " --limit 5 --window 500ms --algo " + string(a)

@@ -30,6 +30,7 @@ func TestEachBuiltInsHeadlineIsItsPoint(t *testing.T) {
 		"approximation":   "sliding-window-average served 1.6× the limit in one window",
 		"burst":           "token-bucket served 40 in one second; leaky-bucket at most 5",
 		"burst-and-quota": "Only “both” held the peak to 19 a second and the total to 150",
+		"gateways":        "haproxy-req-rate admitted 10 and traefik 108; token-bucket 67",
 		"noisy-neighbour": "“shared-key” rejected 54.8% of polite requests; “key-each” 0%",
 		"placement":       "“in-each-server” admitted 200% more than one exact limiter",
 		"reference":       "token-bucket served 1.15× the limit; fixed-window could serve 2.0×",

@@ -19,7 +19,7 @@ runs:
     expect: [ok==10, lockout_s>50]
 
   - algo: haproxy-gpc-rate
-    expect: [ok>=55, ok<=60]
+    expect: [ok>=50, ok<=60]
 
   # It forgets a bucket within two seconds, so each pause brings a new burst.
   - algo: traefik

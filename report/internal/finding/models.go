@@ -9,6 +9,8 @@ import (
 
 func isModel(run *result.Run) bool { return run.AlgorithmTraits().Model }
 
+func forgets(t result.Traits) bool { return t.Forgets }
+
 // besideBucket returns the first run with a trait, and a true bucket of the same rate. Both or neither are nil.
 func besideBucket(r *result.Result, has func(result.Traits) bool) (model, bucket *result.Run) {
 	for i := range r.Runs {
@@ -32,17 +34,22 @@ func countedRejections(r *result.Result) Finding {
 		return Finding{}
 	}
 	got, due, lockout := words.Count(model.Totals.OK), words.Count(bucket.Totals.OK), words.Seconds(model.LockoutS)
-	return Finding{
+	f := Finding{
 		Sentence: fmt.Sprintf("%s counts rejected requests too, and locked a key out for %s: it admitted %s, and %s %s.",
 			name(model), lockout, got, name(bucket), due),
 		Headline: fmt.Sprintf("%s locked a key out for %s", name(model), lockout),
 	}
+	if generous, same := besideBucket(r, forgets); same == bucket && earlyRefill(r).Sentence != "" {
+		f.Headline = fmt.Sprintf("%s admitted %s and %s %s; %s %s",
+			name(model), got, name(generous), words.Count(generous.Totals.OK), name(bucket), due)
+	}
+	return f
 }
 
 // earlyRefill shows a bucket that was forgotten before it was full.
 func earlyRefill(r *result.Result) Finding {
 	const clearlyMore = 1.1 // the token that it lends explains less
-	model, bucket := besideBucket(r, func(t result.Traits) bool { return t.Forgets })
+	model, bucket := besideBucket(r, forgets)
 	if model == nil || model.Policy != bucket.Policy ||
 		float64(model.Totals.OK-int64(model.Keys.Total)) <= clearlyMore*float64(bucket.Totals.OK) {
 		return Finding{}
