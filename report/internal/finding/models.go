@@ -51,7 +51,7 @@ func earlyRefill(r *result.Result) Finding {
 	const clearlyMore = 1.1 // the token that it lends explains less
 	model, bucket := besideBucket(r, forgets)
 	if model == nil || model.Policy != bucket.Policy ||
-		float64(model.Totals.OK-int64(model.Keys.Total)) <= clearlyMore*float64(bucket.Totals.OK) {
+		float64(model.Totals.OK-model.Keys.Total) <= clearlyMore*float64(bucket.Totals.OK) {
 		return Finding{}
 	}
 	got, due := words.Count(model.Totals.OK), words.Count(bucket.Totals.OK)
