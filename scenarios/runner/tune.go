@@ -63,7 +63,9 @@ func (r *Runner) Tune(ctx context.Context, plan *scenarios.Plan, log *accesslog.
 		tuned.Runs = append(tuned.Runs, setup)
 		curve.Run = setup.Name
 		curve.Serve = setup.ServeCommand() + keyFlag
-		curve.Export = setup.ExportCommand() + keyFlag
+		if !setup.Policy.Algorithm.Traits().Model {
+			curve.Export = setup.ExportCommand() + keyFlag
+		}
 		curves = append(curves, curve)
 	}
 	if curves == nil {
