@@ -24,7 +24,7 @@ func (w *wire) speaksHTTP2(ctx context.Context) bool {
 		e.tls.NextProtos = []string{"h2"}
 	}
 	deadline := time.Now().Add(min(w.timeout, patience))
-	k, err := e.dial(ctx, deadline)
+	k, err := e.dial(ctx, w.Source.of(0), deadline)
 	if err != nil {
 		return false
 	}

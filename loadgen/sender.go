@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"net/netip"
 	"os"
 	"slices"
 	"time"
@@ -32,6 +33,7 @@ const (
 type sender struct {
 	wire        *wire
 	connections []connection
+	from        netip.Addr // the connections' local address, if one was chosen
 	buffer      []byte
 	scratch     [1]byte
 	reader      *bufio.Reader
@@ -46,7 +48,7 @@ func (w *wire) newSender() *sender {
 
 func (l *sender) connect(ctx context.Context) (err error) {
 	for node := range l.connections {
-		if l.connections[node], err = l.wire.endpoints[node].dial(ctx, time.Now().Add(l.wire.timeout)); err != nil {
+		if l.connections[node], err = l.wire.endpoints[node].dial(ctx, l.from, time.Now().Add(l.wire.timeout)); err != nil {
 			return err
 		}
 	}
@@ -59,14 +61,22 @@ func (l *sender) close() {
 	}
 }
 
-// exchange sends one request and reads all of its answer.
+// exchange sends a group's request on a key.
+func (l *sender) exchange(node, group, key int, now time.Time) (answer, error) {
+	return l.exchangeFrom(l.wire.Source.of(key), node, l.wire.endpoints[node].requests[group], key, now)
+}
+
+// exchangeFrom sends one request and reads all of its answer.
 //
 // A server that hangs up may have acted on the request, and a limiter may have
 // counted it, so it does not go again. Instead, a connection that the server has
 // given up is found out before anything is written to it.
-func (l *sender) exchange(node, group, key int, now time.Time) (answer, error) {
+func (l *sender) exchangeFrom(from netip.Addr, node int, r *request, key int, now time.Time) (answer, error) {
+	if from != l.from {
+		l.close()
+		l.from = from
+	}
 	w, k, deadline := l.wire, &l.connections[node], now.Add(l.wire.timeout)
-	r := w.endpoints[node].requests[group]
 	idle := now.Sub(k.idleSince)
 	if k.conn != nil && !w.habits.trust(k, idle, l.scratch[:]) {
 		k.drop()
@@ -93,7 +103,7 @@ func (l *sender) exchange(node, group, key int, now time.Time) (answer, error) {
 func (l *sender) roundTrip(node int, r *request, key int, deadline time.Time) (got answer, err error) {
 	e, k := &l.wire.endpoints[node], &l.connections[node]
 	if k.conn == nil {
-		if *k, err = e.dial(context.Background(), deadline); err != nil {
+		if *k, err = e.dial(context.Background(), l.from, deadline); err != nil {
 			return got, err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"syscall"
 	"time"
@@ -31,12 +32,15 @@ type Target struct {
 	LimitedStatus []int
 	// Insecure accepts any TLS certificate.
 	Insecure bool
+	// Source, if set, gives each key a local address to send from.
+	Source *Addresses
 }
 
 // wire is what all of a run's connections share.
 type wire struct {
 	Target
 	timeout   time.Duration
+	keys      int
 	endpoints []endpoint
 	habits    habits
 }
@@ -49,7 +53,7 @@ type endpoint struct {
 }
 
 func newWire(t Target, load Load) (*wire, error) {
-	w := &wire{Target: t, timeout: load.Timeout}
+	w := &wire{Target: t, timeout: load.Timeout, keys: load.Keys()}
 	for node, u := range t.URLs {
 		requests, err := t.renderGroups(load.Groups, node)
 		if err != nil {
@@ -77,6 +81,7 @@ func (w *wire) open(ctx context.Context, n int) ([]*sender, error) {
 	senders := make([]*sender, n)
 	for i := range senders {
 		senders[i] = w.newSender()
+		senders[i].from = w.Source.of(i % max(1, w.keys))
 	}
 	err := senders[0].connect(ctx)
 	if err == nil {
@@ -95,13 +100,21 @@ func (w *wire) open(ctx context.Context, n int) ([]*sender, error) {
 	if errors.Is(err, errHandshake) && w.speaksHTTP2(ctx) {
 		return nil, fmt.Errorf("%s: %w", w.host(), errHTTP2)
 	}
+	if w.Source != nil && (errors.Is(err, syscall.EADDRNOTAVAIL) || errors.As(err, new(*net.AddrError))) {
+		return nil, fmt.Errorf("cannot send from %s to %s; give --source addresses of this machine, of the server's family: %w",
+			senders[0].from, w.host(), err)
+	}
 	return nil, fmt.Errorf("cannot connect to %s (%s): %w", w.host(), causeOf(err), err)
 }
 
-func (e *endpoint) dial(ctx context.Context, deadline time.Time) (connection, error) {
+func (e *endpoint) dial(ctx context.Context, from netip.Addr, deadline time.Time) (connection, error) {
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", e.address)
+	var dialer net.Dialer
+	if from.IsValid() {
+		dialer.LocalAddr = net.TCPAddrFromAddrPort(netip.AddrPortFrom(from, 0))
+	}
+	conn, err := dialer.DialContext(ctx, "tcp", e.address)
 	if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
 		return connection{}, errOpenFiles
 	}

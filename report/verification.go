@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"strings"
 
 	"ratelimit/report/result"
 	"ratelimit/report/words"
@@ -16,7 +17,12 @@ func verification(r *result.Result, run *result.Run) (title string, lines []stri
 	if len(r.Runs) > 1 {
 		title += " for " + run.Name
 	}
-	lines = append(lines, v.Reasons...)
+	if v.Limits == nil {
+		lines = append(lines, v.Reasons...)
+	}
+	for _, l := range v.Limits {
+		lines = append(lines, limitVerdict(l))
+	}
 	if v.Burst != nil {
 		lines = append(lines, "observed burst: "+words.Count(*v.Burst))
 	}
@@ -31,4 +37,18 @@ func verification(r *result.Result, run *result.Run) (title string, lines []stri
 			words.Count(v.WithRetryAfter), words.Count(limited)))
 	}
 	return title, lines
+}
+
+func limitVerdict(l result.LimitVerdict) string {
+	line := l.Name + ": " + l.Verdict
+	if l.Reasons != nil {
+		line += ": " + strings.Join(l.Reasons, "; ")
+	}
+	if l.Checked != nil {
+		line += ". Checked " + words.List(l.Checked)
+	}
+	for _, what := range l.NotChecked {
+		line += ". Not checked: " + what
+	}
+	return line + "."
 }

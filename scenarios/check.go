@@ -32,7 +32,7 @@ func (s *Setup) check(command Command) error {
 	if command == Export {
 		return s.checkExport()
 	}
-	return cmp.Or(s.checkURL(), s.checkStore(), s.checkServing())
+	return cmp.Or(s.checkURL(), s.checkSource(), s.checkStore(), s.checkServing())
 }
 
 func (s *Setup) checkURL() error {
@@ -44,7 +44,7 @@ func (s *Setup) checkURL() error {
 		return s.errorf("simulate", "cannot reach the real server of --url; keep one of them")
 	case s.Nodes > 1 || s.Gateway || s.Redis():
 		return s.blame([]string{"store", "nodes", "placement"}, "sets up test servers, which --url replaces; keep one of them")
-	case s.Load.Keys() > 1 && s.Header.Values(s.KeyHeader) != nil:
+	case !s.VerifiesRules() && s.Load.Keys() > 1 && s.Header.Values(s.KeyHeader) != nil:
 		return s.errorf("header", "gives %s one value, but --keys needs one for each client; keep one of them", s.KeyHeader)
 	}
 	return nil

@@ -67,6 +67,9 @@ func (sc *Scenario) Plan() (*Plan, error) {
 	if sc.command == Bench {
 		p.Name = p.Runs[0].Name
 	}
+	if p.Runs[0].VerifiesRules() { // which has a verdict for each rule
+		undriven = nil
+	}
 	p.Warnings = append(sc.warnings(p), undriven...)
 	p.Command = sc.commandLine()
 	p.Scenario = sc.json(p)
@@ -168,7 +171,7 @@ func (sc *Scenario) setup(run layer) (*Setup, error) {
 
 // complete adds what may depend on the other runs, and checks the whole.
 func (sc *Scenario) complete(s *Setup, run layer, drivers []driver) error {
-	if !sc.isDriven(s) {
+	if !sc.isDriven(s) || s.VerifiesRules() {
 		drivers = nil
 	}
 	if sc.command&experiments != 0 {

@@ -119,8 +119,7 @@ func (sc *Scenario) addRules(s *Setup) (err error) {
 		return err
 	}
 	if s.URL != nil || s.Verify {
-		return s.blame([]string{"verify", "url"},
-			"cannot go with rules or conditions, which set up a test server; load your own with --url and --path alone")
+		return sc.prepareAudit(s)
 	}
 	if s.Redis() && s.Sync != redisstore.Atomic {
 		return s.errorf("sync", "%s cannot decide rules; use atomic", s.Sync)

@@ -66,6 +66,7 @@ type Settings struct {
 	LimitedStatus []int
 	Insecure      bool
 	Verify        bool
+	Source        netip.Prefix
 
 	Nodes   int
 	Gateway bool

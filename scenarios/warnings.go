@@ -36,7 +36,7 @@ var effects = []effect{
 	{[]string{"path"}, func(r *Setup, _ *Settings) bool { return r.URL != nil || r.Rules != nil },
 		"without rules or --url"},
 	{routeFields, func(r *Setup, _ *Settings) bool { return r.URL != nil || r.Rules != nil }, "without --url"},
-	{[]string{"body", "limited-status", "insecure"},
+	{[]string{"body", "limited-status", "insecure", "source"},
 		func(r *Setup, _ *Settings) bool { return r.URL != nil }, "without --url"},
 	{[]string{"sync", "regions", "region", "store-latency", "sync-every", "store-timeout", "store-prefix"},
 		func(r *Setup, _ *Settings) bool { return r.Redis() }, "without a Redis --store"},

@@ -291,4 +291,15 @@ type Verification struct {
 	WithRetryAfter int64 `json:"with_retry_after"`
 	// Expected is, for each row of the series, what the policy would admit.
 	Expected []int64 `json:"expected"`
+	// Limits has a verdict for each limit, if the run had rules.
+	Limits []LimitVerdict `json:"limits,omitempty"`
+}
+
+// LimitVerdict is one limit's part in a Verification.
+type LimitVerdict struct {
+	Name       string   `json:"name"`
+	Verdict    string   `json:"verdict"`
+	Reasons    []string `json:"reasons,omitempty"`
+	Checked    []string `json:"checked,omitempty"`
+	NotChecked []string `json:"not_checked,omitempty"`
 }

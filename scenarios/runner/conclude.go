@@ -45,7 +45,7 @@ func describe(run *result.Run, s *scenarios.Setup) {
 
 	p := s.Policy
 	run.Policy.WindowS = p.Window.Seconds()
-	if s.Rules != nil && len(s.Rules.Limits()) > 1 {
+	if s.VerifiesRules() || (s.Rules != nil && len(s.Rules.Limits()) > 1) {
 		return
 	}
 	// Of a user's server, only what was verified or given is known.

@@ -10,6 +10,7 @@ import (
 
 	"ratelimit/loadgen"
 	"ratelimit/report/result"
+	"ratelimit/report/words"
 	"ratelimit/scenarios"
 	"ratelimit/scenarios/runner/internal/experiment"
 )
@@ -72,6 +73,9 @@ func (r *Runner) runConfig(s *scenarios.Setup) experiment.RunConfig {
 			URLs: []*url.URL{s.URL}, Method: s.Method, Header: s.Header, Body: s.Body,
 			KeyHeader: s.KeyHeader, LimitedStatus: s.LimitedStatus, Insecure: s.Insecure,
 		}
+		if s.Source.IsValid() {
+			c.Target.Source = loadgen.NewAddresses(s.Source)
+		}
 		if s.Verify { // which needs keys that no earlier run has drained
 			c.Target.KeySuffix = "-" + strings.ToLower(rand.Text()[:8])
 		}
@@ -101,6 +105,10 @@ func inLockstep(s *scenarios.Setup, run *result.Run) bool {
 }
 
 func describeLoad(run *result.Run, s *scenarios.Setup) {
+	if s.VerifiesRules() {
+		run.Load = "requests made to check " + words.Plural(len(s.Rules.Limits()), "limit")
+		return
+	}
 	run.Load = s.LoadWords()
 	run.Lockstep = inLockstep(s, run)
 	if phrases := s.GroupPhrases(0); len(s.Load.Groups) == 1 && len(phrases) > 1 {

@@ -16,6 +16,9 @@ import (
 // Run adds an experiment's figures to res. When ctx ends it stops sending, and
 // the result is partial.
 func Run(ctx context.Context, c Config, res *result.Result) error {
+	if c.Runs[0].Verify && c.Runs[0].Rules != nil {
+		return runAudit(ctx, c, res)
+	}
 	recorders, err := newRecorders(c.Runs)
 	if err != nil {
 		return err

@@ -1,0 +1,99 @@
+package loadgen
+
+import (
+	"encoding/binary"
+	"math/rand/v2"
+	"net/netip"
+	"sync/atomic"
+)
+
+// Addresses deals out local addresses to send from. It is safe for concurrent use.
+type Addresses struct {
+	within netip.Prefix
+	first  uint64
+	dealt  atomic.Uint64
+}
+
+// NewAddresses begins at a random place in a range, to keep clear of earlier runs.
+func NewAddresses(within netip.Prefix) *Addresses {
+	return &Addresses{within: within.Masked(), first: uint64(rand.Uint32())}
+}
+
+// Next returns the next address, from where the range overlaps one of the preferred if it does.
+func (a *Addresses) Next(preferred []netip.Prefix) netip.Addr {
+	within := a.within
+	for _, p := range preferred {
+		if p.Overlaps(within) {
+			if p.Bits() > within.Bits() {
+				within = p.Masked()
+			}
+			break
+		}
+	}
+	return addressAt(within, a.first+a.dealt.Add(1))
+}
+
+// Fresh reports whether an address is one of this run's, from a range so wide that no other is likely to have used it.
+func (a *Addresses) Fresh(address netip.Addr) bool {
+	const wide = 1<<16 - 2
+	size := AddressesIn(a.within)
+	if size < wide || !a.within.Contains(address) || (address.Is6() && a.within.Bits() >= 64) {
+		return false
+	}
+	return (placeOf(a.within, address)+size-a.first%size)%size <= a.dealt.Load()
+}
+
+// hostBits returns how many bits tell a range's clients apart, and whether each client is an IPv6 /64.
+func hostBits(p netip.Prefix) (bits int, networks bool) {
+	const most = 32 // far more than any run has keys
+	if p.Addr().Is6() && p.Bits() < 64 {
+		return min(most, 64-p.Bits()), true
+	}
+	return min(most, p.Addr().BitLen()-p.Bits()), false
+}
+
+// reserved is 1 if a range's first and last addresses are not for hosts, and otherwise 0.
+func reserved(p netip.Prefix) uint64 {
+	if bits, networks := hostBits(p); bits < 2 || networks {
+		return 0
+	}
+	return 1
+}
+
+// AddressesIn returns how many keys a range has an address for.
+func AddressesIn(p netip.Prefix) uint64 {
+	bits, _ := hostBits(p)
+	return 1<<bits - 2*reserved(p)
+}
+
+// countingPart returns the half of an address's 16 bytes in which a range's clients differ.
+func countingPart(p netip.Prefix, raw *[16]byte) []byte {
+	if _, networks := hostBits(p); networks {
+		return raw[:8]
+	}
+	return raw[8:]
+}
+
+// addressAt returns a range's nth address, and begins again after the last.
+func addressAt(p netip.Prefix, n uint64) netip.Addr {
+	raw := p.Masked().Addr().As16()
+	part := countingPart(p, &raw)
+	binary.BigEndian.PutUint64(part, binary.BigEndian.Uint64(part)+reserved(p)+n%AddressesIn(p))
+	if _, networks := hostBits(p); networks {
+		raw[15] = 1
+	}
+	return netip.AddrFrom16(raw).Unmap()
+}
+
+func placeOf(p netip.Prefix, address netip.Addr) uint64 {
+	first, raw := p.Masked().Addr().As16(), address.As16()
+	return binary.BigEndian.Uint64(countingPart(p, &raw)) - binary.BigEndian.Uint64(countingPart(p, &first)) - reserved(p)
+}
+
+// of returns a key's address, or none without a range.
+func (a *Addresses) of(key int) netip.Addr {
+	if a == nil {
+		return netip.Addr{}
+	}
+	return addressAt(a.within, a.first+uint64(key))
+}

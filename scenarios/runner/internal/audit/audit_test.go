@@ -1,0 +1,137 @@
+package audit
+
+import (
+	"context"
+	"math/rand/v2"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"ratelimit/limiters/rules"
+	"ratelimit/loadgen"
+	"ratelimit/loadgen/metrics"
+	"ratelimit/report/result"
+)
+
+const shop = `
+exempt: [{path: /api/health}]
+rules:
+  - {name: login, match: {method: POST, path: /login}, limits: [{algo: sliding-window-log, limit: 5, window: 2s}]}
+  - {name: search, match: {path: /search}, limits: [{limit: 6, window: 10s}]}
+  - name: free
+    match: {path: /api/*}
+    unless: {header: {X-Plan: s3cret}}
+    key: header:X-API-Key
+    limits:
+      - {name: burst, limit: 10, window: 1s}
+      - {name: quota, algo: fixed-window, limit: 40, window: 1h}
+  - {name: llm, match: {path: /llm}, key: "header:X-Org", limits: [{limit: 9000, window: 3s, cost: "header:X-Tokens"}]}
+  - {name: feed, match: {path: /feed}, limits: [{algo: sliding-window-counter, limit: 20, window: 1500ms}]}
+  - {name: jobs, match: {path: /jobs}, limits: [{algo: leaky-bucket, limit: 4, window: 1s, burst: 3}]}
+  - {name: page, match: {path: /page}, key: global, limits: [{algo: fixed-window, limit: 12, window: 1s}]}
+`
+
+func load(t *testing.T, text string) *rules.Set {
+	t.Helper()
+	config, err := rules.Parse("rules.yaml", []byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	set, err := rules.New(config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return set
+}
+
+// verify checks, in virtual time, a gateway that enforces one file against
+// another. One request in fifty is held up for as long as stall, on each way.
+func verify(t *testing.T, file, enforced string, seed uint64, stall time.Duration) (v *result.Verification) {
+	synctest.Test(t, func(t *testing.T) {
+		limiter, err := rules.NewLimiter(load(t, enforced), &rules.Memory{Clock: time.Now})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var mu sync.Mutex
+		random := rand.New(rand.NewPCG(seed, 0))
+		time.Sleep(time.Duration(random.Int64N(int64(time.Hour))))
+		delay := func() time.Duration {
+			mu.Lock()
+			defer mu.Unlock()
+			if random.IntN(50) == 0 {
+				return time.Duration(random.Int64N(int64(stall)))
+			}
+			return time.Duration(random.Int64N(int64(time.Millisecond)))
+		}
+		v = Verification(Run(t.Context(), Config{
+			Rules: load(t, file), Duration: 10 * time.Second, Mark: "mark-",
+			Addresses: loadgen.NewAddresses(netip.MustParsePrefix("127.0.0.0/8")),
+			Send: func(r rules.Request) metrics.Outcome {
+				time.Sleep(delay())
+				var o rules.Outcome
+				err := limiter.Decide(context.Background(), &r, &o)
+				time.Sleep(delay())
+				if err != nil || !o.Allowed {
+					return metrics.Limited
+				}
+				time.Sleep(o.Wait)
+				return metrics.OK
+			},
+		}))
+	})
+	return v
+}
+
+func TestATrueGatewayPassesAndNeverMismatches(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(3) {
+		if v := verify(t, shop, shop, seed, time.Millisecond); v.Verdict != result.Pass {
+			t.Errorf("seed %d: %s: %q", seed, v.Verdict, v.Reasons)
+		}
+		if v := verify(t, shop, shop, seed, 300*time.Millisecond); v.Verdict == result.Mismatch {
+			t.Errorf("seed %d, with stalls: %q", seed, v.Reasons)
+		}
+	}
+}
+
+func TestOneChangeIsCaught(t *testing.T) {
+	t.Parallel()
+	const mismatch, doubt = result.Mismatch, result.Inconclusive
+	for _, c := range []struct{ from, to, limit, want string }{
+		{"limit: 5,", "limit: 6,", "login", mismatch},
+		{"limit: 5,", "limit: 4,", "login", mismatch},
+		{"window: 2s", "window: 3s", "login", mismatch},
+		{"window: 10s", "window: 9s", "search", mismatch},
+		{"limit: 10,", "limit: 11,", "free/burst", mismatch},
+		{"limit: 40,", "limit: 44,", "free/quota", mismatch},
+		{"limit: 40,", "limit: 39,", "free/quota", mismatch},
+		{"window: 1h", "window: 6s", "free/quota", mismatch},
+		{"key: header:X-API-Key", "key: ip", "free/burst", mismatch},
+		{"/api/health", "/other", "free/burst", mismatch},
+		{"s3cret", "other", "free/burst", mismatch},
+		{"X-Tokens", "X-Other", "llm", mismatch},
+		{"limit: 9000", "limit: 8000", "llm", mismatch},
+		{"limit: 20,", "limit: 22,", "feed", mismatch},
+		{"leaky-bucket", "token-bucket", "jobs", mismatch},
+		{"burst: 3", "burst: 4", "jobs", doubt},
+		{"key: global", "key: ip", "page", mismatch},
+	} {
+		v := verify(t, shop, strings.Replace(shop, c.from, c.to, 1), 1, time.Millisecond)
+		l := v.Limits[slices.IndexFunc(v.Limits, func(l result.LimitVerdict) bool { return l.Name == c.limit })]
+		if l.Verdict != c.want || v.Verdict == result.Pass || strings.Contains(strings.Join(v.Reasons, ""), "s3cret") {
+			t.Errorf("%s for %s: %s is %s, want %s: %q", c.to, c.from, c.limit, l.Verdict, c.want, v.Reasons)
+		}
+	}
+}
+
+func TestAHiddenLimitIsNotPassed(t *testing.T) {
+	const file = `rules: [{name: a, limits: [{limit: 5, window: 1s}, {limit: 1000, window: 1h}]}]`
+	v := verify(t, file, file, 1, time.Millisecond)
+	if v.Limits[0].Verdict != result.Pass || v.Limits[1].Verdict != result.Inconclusive || v.Verdict != result.Inconclusive {
+		t.Errorf("got %+v", v.Limits)
+	}
+}
