@@ -1,9 +1,132 @@
 package export
 
 import (
-	"errors"
+	_ "embed"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strings"
+	"text/template"
 
 	"ratelimit/limiters/rules"
 )
 
-func nginx(*rules.Set, Options) (Config, error) { return Config{}, errors.ErrUnsupported }
+//go:embed nginx.conf.tmpl
+var nginxText string
+
+var nginxTemplate = template.Must(template.New("nginx").Funcs(template.FuncMap{"comment": comment}).Parse(nginxText))
+
+// nginxFile is what the template shows.
+type nginxFile struct {
+	Options
+	Exempt, Retry   []nginxMap
+	Rules           []nginxRule
+	Listens         []string
+	UpstreamAddress string
+	// RetryAfter holds the header's value, or is empty if it is never known.
+	RetryAfter string
+	ZoneMB     int
+}
+
+type nginxRule struct {
+	Name  string
+	Maps  []nginxMap
+	Zones []nginxZone
+}
+
+// nginxZone is one limit.
+type nginxZone struct {
+	nginxLimit
+	Name, Description string
+	Approximation     *Approximation
+	// Maps end with the one for its key, which is empty where the limit does not apply.
+	Maps []nginxMap
+}
+
+// nginxWriter builds an nginxFile.
+type nginxWriter struct {
+	nginxMaps
+	exempt         string
+	approximations []Approximation
+	// byWait has, for each kind of wait, the conditions under which a limit with it applies.
+	byWait map[nginxWait][]string
+}
+
+func nginx(set *rules.Set, o Options) (Config, error) {
+	if err := checkNginxHeaders(set.Config()); err != nil {
+		return Config{}, err
+	}
+	w := nginxWriter{nginxMaps: nginxMaps{known: map[string]string{}}, byWait: map[nginxWait][]string{}}
+	// 10 MB holds 80,000 addresses. Many limits share about 256 MB.
+	file := nginxFile{Options: o, Listens: nginxListens(o.Listen), ZoneMB: min(10, max(1, 256/len(set.Limits())))}
+	if o.Upstream != nil {
+		file.UpstreamAddress = o.upstreamAddress()
+	}
+	w.exempt = w.anyMatch(set.Config().Exempt)
+	file.Exempt = w.take()
+	limits := set.Limits()
+	for _, r := range set.Config().Rules {
+		rule := w.rule(r, limits[:len(r.Limits)])
+		if w.overlong {
+			return Config{}, fmt.Errorf("a path, host or header of rule %q or of an exemption is too long for nginx, "+
+				"which reads %d characters of a pattern; shorten it with *", r.Name, nginxLongestWord)
+		}
+		file.Rules = append(file.Rules, rule)
+		limits = limits[len(r.Limits):]
+	}
+	file.RetryAfter = w.retryAfter()
+	file.Retry = w.take()
+	var text strings.Builder
+	err := nginxTemplate.Execute(&text, file)
+	return Config{Text: text.String(), Approximations: w.approximations}, err
+}
+
+func nginxListens(address string) []string {
+	if host, port, _ := net.SplitHostPort(address); host == "" {
+		return []string{port, "[::]:" + port}
+	}
+	return []string{address}
+}
+
+func (w *nginxWriter) rule(r rules.Rule, limits []rules.Named) nginxRule {
+	conditions := w.conditions(r.Match)
+	if spared := w.exempt + w.anyMatch(r.Unless); spared != "" {
+		conditions = append(conditions, w.none(spared))
+	}
+	applies, client := w.all(conditions), w.client(limits[0].Key)
+	rule := nginxRule{Name: r.Name, Maps: w.take()}
+	for _, l := range limits {
+		limit, approximation := nginxLimitFor(l)
+		zone := nginxZone{nginxLimit: limit, Name: "rl_" + identifier(l), Description: describe(l)}
+		if approximation.Reason != "" {
+			zone.Approximation = &approximation
+			w.approximations = append(w.approximations, approximation)
+		}
+		key := w.window(limit.window) + client
+		// A reload fails if a zone's key changes its name, so each has a variable of its own.
+		zone.Maps = append(w.take(), nginxMap{Source: applies, Name: zone.Name, Entries: []nginxEntry{{"1", key}}})
+		rule.Zones = append(rule.Zones, zone)
+		w.byWait[limit.wait] = append(w.byWait[limit.wait], applies)
+	}
+	return rule
+}
+
+// retryAfter returns the seconds to wait. nginx does not tell which limit rejected
+// a request, so they are known only if all that it met have the same.
+func (w *nginxWriter) retryAfter() (value string) {
+	waits := slices.Sorted(maps.Keys(w.byWait))
+	for _, wait := range waits {
+		if wait == unknownWait {
+			continue
+		}
+		var others []string
+		for _, other := range waits {
+			if other != wait {
+				others = append(others, w.any(w.byWait[other]))
+			}
+		}
+		value += w.add("${limit_req_status}"+w.any(others), nginxEntry{"REJECTED", w.secondsLeft(int(wait))})
+	}
+	return value
+}

@@ -1,0 +1,241 @@
+package export
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"ratelimit/limiters/rules"
+)
+
+const (
+	// nginxLongestWord leaves room for quotes in the 4,096 bytes that nginx reads at once.
+	nginxLongestWord = 4000
+	// nginxFanIn keeps a map's plain keys within the smallest map_hash_bucket_size. That
+	// is the user's to set, and so their text is matched only by regular expressions.
+	nginxFanIn = 10
+)
+
+// nginxMap sets the variable Name to the value of the first entry that Source fits, or else to "".
+type nginxMap struct {
+	Source, Name string
+	Entries      []nginxEntry
+	// IsGeo makes the entries ranges of the client's address.
+	IsGeo bool
+}
+
+type nginxEntry struct{ Key, Value string }
+
+// nginxMaps writes maps, each only once. Its methods return text to expand, such as
+// "${rl_3}". A condition expands to "1" if it holds, and otherwise to "".
+type nginxMaps struct {
+	pending []nginxMap
+	known   map[string]string
+	// overlong is whether nginx would refuse one of them.
+	overlong bool
+}
+
+// take returns the maps written since the last call.
+func (n *nginxMaps) take() []nginxMap {
+	taken := n.pending
+	n.pending = nil
+	return taken
+}
+
+func (n *nginxMaps) add(source string, entries ...nginxEntry) string {
+	return n.define(nginxMap{Source: source, Entries: entries})
+}
+
+func (n *nginxMaps) define(m nginxMap) string {
+	content := fmt.Sprint(m)
+	if n.known[content] == "" {
+		m.Name = fmt.Sprint("rl_", len(n.known)+1)
+		n.known[content] = "${" + m.Name + "}"
+		n.pending = append(n.pending, m)
+	}
+	isLong := func(e nginxEntry) bool { return len(e.Key) > nginxLongestWord }
+	n.overlong = n.overlong || len(m.Source) > nginxLongestWord || slices.ContainsFunc(m.Entries, isLong)
+	return n.known[content]
+}
+
+// fold makes one condition of many, a few at a time.
+func fold(conditions []string, join func(few []string) string) string {
+	conditions = slices.Compact(slices.Clone(conditions))
+	for len(conditions) > 1 {
+		var joined []string
+		for few := range slices.Chunk(conditions, nginxFanIn) {
+			joined = append(joined, join(few))
+		}
+		conditions = joined
+	}
+	return strings.Join(conditions, "")
+}
+
+func (n *nginxMaps) all(conditions []string) string {
+	if len(conditions) == 0 {
+		return "1"
+	}
+	return fold(conditions, func(few []string) string {
+		return n.add(strings.Join(few, ""), nginxEntry{strings.Repeat("1", len(few)), "1"})
+	})
+}
+
+func (n *nginxMaps) any(conditions []string) string {
+	return fold(conditions, func(few []string) string { return n.add(strings.Join(few, ""), nginxEntry{"~1", "1"}) })
+}
+
+func (n *nginxMaps) none(conditions string) string { return n.add(conditions, nginxEntry{"", "1"}) }
+
+func (n *nginxMaps) anyMatch(matches []rules.Match) string {
+	var each []string
+	for _, m := range matches {
+		each = append(each, n.all(n.conditions(m)))
+	}
+	return n.any(each)
+}
+
+// conditions returns those that must all hold for m.
+func (n *nginxMaps) conditions(m rules.Match) (all []string) {
+	add := func(source string, patterns []string, asRegexp func(string) string) {
+		var entries []nginxEntry
+		for _, pattern := range patterns {
+			entries = append(entries, nginxEntry{"~" + asRegexp(pattern), "1"})
+		}
+		if entries != nil {
+			all = append(all, n.add(source, entries...))
+		}
+	}
+	add("${uri}", m.Path, pathRegexp) // nginx has decoded and cleaned it
+	add("${request_method}", m.Method, methodRegexp)
+	add("${host}", m.Host, hostRegexp)
+	headers := map[string][]string{}
+	for _, name := range slices.Sorted(maps.Keys(m.Header)) { // two spellings of one name are one header
+		headers[strings.ToLower(name)] = append(headers[strings.ToLower(name)], m.Header[name]...)
+	}
+	for _, name := range slices.Sorted(maps.Keys(headers)) {
+		add(nginxHeader(name), headers[name], func(pattern string) string { return headerRegexp(name, pattern) })
+	}
+	if len(m.Address) > 0 {
+		all = append(all, n.inRanges(m.Address))
+	}
+	return all
+}
+
+func (n *nginxMaps) inRanges(ranges []netip.Prefix) string {
+	geo := nginxMap{IsGeo: true}
+	for _, prefix := range slices.Compact(slices.SortedFunc(slices.Values(ranges), netip.Prefix.Compare)) {
+		geo.Entries = append(geo.Entries, nginxEntry{prefix.Masked().String(), "1"})
+	}
+	return n.define(geo)
+}
+
+func nginxHeader(name string) string {
+	return "${http_" + strings.ReplaceAll(strings.ToLower(name), "-", "_") + "}"
+}
+
+var nginxHeaderName = regexp.MustCompile(`^[A-Za-z0-9-]+$`)
+
+// checkNginxHeaders refuses names that nginx drops from a request. With
+// underscores_in_headers it would keep some, but then take X_Plan for X-Plan.
+func checkNginxHeaders(c rules.Config) error {
+	var names []string
+	matches := slices.Clone(c.Exempt)
+	for _, r := range c.Rules {
+		matches = append(append(matches, r.Match), r.Unless...)
+		names = append(names, r.Key.Header())
+	}
+	for _, m := range matches {
+		names = append(names, slices.Sorted(maps.Keys(m.Header))...)
+	}
+	for _, name := range names {
+		if name != "" && !nginxHeaderName.MatchString(name) {
+			return fmt.Errorf("nginx ignores the header %.60q; use a name of letters, digits and hyphens", name)
+		}
+	}
+	return nil
+}
+
+// client returns who is limited. A first letter keeps a header from posing as an address.
+func (n *nginxMaps) client(key rules.Key) string {
+	if key == rules.Global {
+		return "global"
+	}
+	address := n.add("${binary_remote_addr}",
+		// IPv4 within IPv6: mapped, NAT64, Teredo, and local NAT64, which has no fixed place for it.
+		nginxEntry{`~(?s)^(?:\x00{10}\xff\xff|\x00\x64\xff\x9b\x00{8})(?<rl_bytes>.{4})\z`, "a${rl_bytes}"},
+		nginxEntry{`~(?s)^\x20\x01\x00\x00.{8}(?<rl_bytes>.{4})\z`, "t${rl_bytes}"},
+		nginxEntry{`~(?s)^(?!\x00\x64\xff\x9b\x00\x01)(?<rl_bytes>.{8}).{8}\z`, "a${rl_bytes}"},
+		nginxEntry{"default", "a${binary_remote_addr}"})
+	if key.Header() == "" {
+		return address
+	}
+	header := nginxHeader(key.Header())
+	if strings.EqualFold(key.Header(), "Host") {
+		header = "${host}" // in lower case
+	}
+	return n.add(header, nginxEntry{`~\S`, "h" + header}, nginxEntry{"default", address})
+}
+
+// clockField is a part of $date_gmt, which reads "Friday, 01-Mar-2024 10:00:00 GMT".
+type clockField struct {
+	unit  time.Duration
+	count int
+	// after is what follows its two digits.
+	after string
+}
+
+var clockFields = []clockField{
+	{time.Second, 60, ` GMT`}, {time.Minute, 60, `:\d\d GMT`}, {time.Hour, 24, `:\d\d:\d\d GMT`},
+}
+
+// clockFieldFor returns the field whose values a window divides evenly.
+func clockFieldFor(window time.Duration) (clockField, bool) {
+	for _, f := range clockFields {
+		if window%f.unit == 0 && (f.unit*time.Duration(f.count))%window == 0 {
+			return f, true
+		}
+	}
+	return clockField{}, false
+}
+
+// window returns the start of the present fixed window, or "" for a length of 0.
+func (n *nginxMaps) window(length time.Duration) string {
+	if length == 0 {
+		return ""
+	}
+	const before = `~(?<rl_time>\d\d-.*)` // from the day of the month
+	field, _ := clockFieldFor(length)
+	step := int(length / field.unit)
+	switch step {
+	case 1:
+		return n.add("${date_gmt}", nginxEntry{before + field.after, "${rl_time}"})
+	case field.count:
+		return n.add("${date_gmt}", nginxEntry{before + `\d\d` + field.after, "${rl_time}"})
+	}
+	var entries []nginxEntry
+	for start := 0; start < field.count; start += step {
+		var values []string
+		for value := start; value < start+step; value++ {
+			values = append(values, fmt.Sprintf("%02d", value))
+		}
+		pattern := before + "(?:" + strings.Join(values, "|") + ")" + field.after
+		entries = append(entries, nginxEntry{pattern, "${rl_time}" + values[0]})
+	}
+	return n.add("${date_gmt}", entries...)
+}
+
+// secondsLeft returns the time to the end of a window that divides a minute, rounded up.
+func (n *nginxMaps) secondsLeft(window int) string {
+	if window == 1 {
+		return "1"
+	}
+	var entries []nginxEntry
+	for second := range 60 {
+		entries = append(entries, nginxEntry{fmt.Sprintf("~%02d GMT", second), fmt.Sprint(window - second%window)})
+	}
+	return n.add("${date_gmt}", entries...)
+}
