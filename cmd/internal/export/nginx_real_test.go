@@ -87,7 +87,7 @@ func (p nginxProbe) request() *rules.Request {
 }
 
 // send writes the request by hand, since a client would tidy its path.
-func (p nginxProbe) send(t *testing.T, address string) (*http.Response, string) {
+func (p nginxProbe) send(t *testing.T, address string) (http.Response, string) {
 	t.Helper()
 	conn, err := net.Dial("tcp", address)
 	if err != nil {
@@ -104,7 +104,7 @@ func (p nginxProbe) send(t *testing.T, address string) (*http.Response, string) 
 	}
 	defer func() { _ = answer.Body.Close() }()
 	body, _ := io.ReadAll(answer.Body)
-	return answer, string(body)
+	return *answer, string(body)
 }
 
 // nginxAgrees sends the probes in order, and holds each answer to the Limiter's. No limit may refill within 30 s.
