@@ -45,7 +45,7 @@ func limitVerdict(l result.LimitVerdict) string {
 		line += ": " + strings.Join(l.Reasons, "; ")
 	}
 	if l.Checked != nil {
-		line += ". Checked " + words.List(l.Checked)
+		line += ". Checked " + strings.Join(l.Checked, ", ")
 	}
 	for _, what := range l.NotChecked {
 		line += ". Not checked: " + what
