@@ -136,7 +136,8 @@ func totalsTable(r *result.Result, run *result.Run) table {
 	if run.Policy.Limit > 0 {
 		worst += ", " + words.Ratio(run.WorstWindowRatio()) + " the limit of " + words.Count(run.Policy.Limit)
 	}
-	add(!run.HasSeveralLimits(), "Worst window", "%s", worst)
+	verifiedRules := run.Verification != nil && run.Verification.Limits != nil
+	add(!run.HasSeveralLimits() && !verifiedRules, "Worst window", "%s", worst)
 	add(run.WorstCase > 0, "Worst case", "%s, the most that any timing gets through", words.Count(run.WorstCase))
 	add(run.Unbounded(), "Worst case", "no bound: some timing gets any number through")
 	add(c.OK > 0 && (r.Log == nil || run.Latency.Max > 0), "Latency", "p50 %s, p99 %s, max %s",
