@@ -1,9 +1,174 @@
 package export
 
 import (
-	"errors"
+	"cmp"
+	_ "embed"
+	"fmt"
+	"math"
+	"net/netip"
+	"slices"
+	"strings"
+	"text/template"
 
 	"ratelimit/limiters/rules"
 )
 
-func haproxy(*rules.Set, Options) (Config, error) { return Config{}, errors.ErrUnsupported }
+const (
+	haproxySlots = 3   // sc0 to sc2: the tables that one request can write to
+	haproxyCells = 100 // the longest gpt array
+)
+
+//go:embed haproxy.cfg.tmpl
+var haproxyText string
+
+var haproxyTemplate = template.Must(template.New("haproxy").Parse(haproxyText))
+
+// haproxyConfig is what the template writes out.
+type haproxyConfig struct {
+	Notes            []string
+	Listen, Upstream string
+	Needs            rules.Needs
+	HasCostHeader    bool
+	Exempt           [][]haproxyACL
+	Tables           []*haproxyTable
+	Rules            []*haproxyRule
+
+	approximations []Approximation
+}
+
+// haproxyTable is a stick table. Rules with one key share its entries, and so a tracking slot.
+type haproxyTable struct {
+	Name, Comment string
+	Global        bool
+	// Header fetches the key, unless that is an address or global.
+	Header string
+	Cells  int
+
+	key rules.Key
+	// lifeMillis is the longest that an entry matters after a charge.
+	lifeMillis float64
+}
+
+// ExpireMillis is 0 past HAProxy's longest timer, 24.8 days. Entries then stay until the table is full.
+func (t *haproxyTable) ExpireMillis() int64 {
+	const slack = 1000 // timers go by another clock than date()
+	if t.lifeMillis+slack >= math.MaxInt32 {
+		return 0
+	}
+	return int64(t.lifeMillis) + slack
+}
+
+type haproxyRule struct {
+	ID, Comment string
+	Match       []haproxyACL
+	Unless      [][]haproxyACL
+	Table       *haproxyTable
+	Slot        int
+	Limits      []*haproxyLimit
+
+	match rules.Match
+}
+
+func haproxy(set *rules.Set, o Options) (Config, error) {
+	c := haproxyConfig{Listen: haproxyBind(o.Listen), Upstream: haproxyServer(o), Needs: set.Needs()}
+	for i, m := range set.Config().Exempt {
+		c.Exempt = append(c.Exempt, haproxyACLs(fmt.Sprintf("exempt%d", i+1), m))
+	}
+	limits := set.Limits()
+	for _, r := range set.Config().Rules {
+		c.add(r, limits[:len(r.Limits)])
+		limits = limits[len(r.Limits):]
+	}
+	for _, a := range c.approximations {
+		c.Notes = append(c.Notes, comment("Approximate: "+a.String()))
+	}
+	var text strings.Builder
+	err := haproxyTemplate.Execute(&text, c)
+	return Config{Text: text.String(), Approximations: c.approximations}, err
+}
+
+func haproxyBind(listen string) string {
+	if strings.HasPrefix(listen, ":") { // alone, it would be IPv4 only
+		return "[::]" + listen + " v4v6"
+	}
+	return listen
+}
+
+func haproxyServer(o Options) string {
+	if o.Upstream == nil {
+		return ""
+	}
+	server, host := o.upstreamAddress(), o.Upstream.Hostname()
+	if o.Upstream.Scheme != "https" {
+		return server
+	}
+	server += " ssl verify required ca-file @system-ca verifyhost " + host
+	if _, err := netip.ParseAddr(host); err != nil {
+		server += " sni str(" + host + ")"
+	}
+	return server
+}
+
+func (c *haproxyConfig) add(r rules.Rule, limits []rules.Named) {
+	id := fmt.Sprintf("rule%d", limits[0].Rule+1)
+	rule := &haproxyRule{ID: id, Comment: comment(r.Name), Match: haproxyACLs(id, r.Match), match: r.Match}
+	for i, m := range r.Unless {
+		rule.Unless = append(rule.Unless, haproxyACLs(fmt.Sprintf("%s_unless%d", id, i+1), m))
+	}
+	limits = slices.Clone(limits)
+	var approximations []Approximation
+	cells := 0
+	for i := range limits {
+		var made []Approximation
+		limits[i].Policy, made = haproxyNearest(limits[i])
+		approximations = append(approximations, made...)
+		cells += haproxyRecipeFor(limits[i].Policy).cells
+	}
+	if !c.place(rule, limits[0].Key, cells) {
+		for _, l := range limits {
+			c.approximations = append(c.approximations, haproxyLeftOut(l))
+		}
+		return
+	}
+	c.approximations = append(c.approximations, approximations...)
+	for _, named := range limits {
+		l := &haproxyLimit{Comment: describe(named), rule: rule, id: fmt.Sprintf("limit%d", named.Index+1)}
+		recipe := haproxyRecipeFor(named.Policy)
+		l.cost(named)
+		recipe.write(l, named.Policy)
+		rule.Limits = append(rule.Limits, l)
+		rule.Table.lifeMillis = max(rule.Table.lifeMillis, recipe.windows*named.Policy.Window.Seconds()*1000)
+		c.HasCostHeader = c.HasCostHeader || named.CostHeader != ""
+	}
+	c.Rules = append(c.Rules, rule)
+}
+
+// place gives a rule a table with room, and a slot that no request of the rule can need for another table.
+func (c *haproxyConfig) place(rule *haproxyRule, key rules.Key, cells int) bool {
+	rule.Table = &haproxyTable{
+		Name: fmt.Sprintf("ratelimit_keys%d", len(c.Tables)+1), Comment: comment(string(cmp.Or(key, rules.ByAddress))),
+		Global: key == rules.Global, key: key,
+	}
+	if key.Header() != "" {
+		rule.Table.Header = haproxyHeader(key.Header())
+	}
+	shared := slices.IndexFunc(c.Tables, func(t *haproxyTable) bool {
+		return strings.EqualFold(string(t.key), string(key)) && t.Cells+cells <= haproxyCells
+	})
+	if shared >= 0 {
+		rule.Table = c.Tables[shared]
+	}
+	var taken [haproxySlots]bool
+	for _, other := range c.Rules {
+		if other.Table != rule.Table && !taken[other.Slot] && mayOverlap(other.match, rule.match) {
+			taken[other.Slot] = true
+		}
+	}
+	if rule.Slot = slices.Index(taken[:], false); rule.Slot < 0 {
+		return false
+	}
+	if shared < 0 {
+		c.Tables = append(c.Tables, rule.Table)
+	}
+	return true
+}

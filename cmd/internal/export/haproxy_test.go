@@ -1,0 +1,201 @@
+package export
+
+import (
+	"bufio"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"math"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"ratelimit/limiters/rules"
+)
+
+var updateHAProxy = flag.Bool("update-haproxy", false, "rewrite HAProxy's golden file")
+
+func haproxyRules(t *testing.T, text string) *rules.Set {
+	t.Helper()
+	c, err := rules.Parse("rules.yaml", []byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	set, err := rules.New(c)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return set
+}
+
+// startHAProxy runs an exported config beside a user's own, and returns its address.
+func startHAProxy(t *testing.T, set *rules.Set, upstream *url.URL) string {
+	t.Helper()
+	program, err := exec.LookPath("haproxy")
+	if err != nil && os.Getenv("CI") != "true" {
+		t.Skip("haproxy is not installed")
+	}
+	// HAProxy inherits the socket, so that no other test can take its port.
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = listener.Close() }()
+	socket, err := listener.File()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = socket.Close() }()
+	config, err := To("haproxy", set, Options{Listen: "fd@3", Upstream: upstream})
+	if err != nil {
+		t.Fatal(err)
+	}
+	own, added := filepath.Join(t.TempDir(), "own.cfg"), filepath.Join(t.TempDir(), "added.cfg")
+	// With accept-proxy, a test can come from any address.
+	text := strings.Replace(config.Text, "bind fd@3", "bind fd@3 accept-proxy", 1)
+	if err := errors.Join(os.WriteFile(own, []byte("global\n  nbthread 2\n  maxconn 100\n"), 0o600),
+		os.WriteFile(added, []byte(text), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	server := exec.Command(program, "-db", "-dW", "-f", own, "-f", added) // -dW: no warnings
+	server.ExtraFiles, server.Stderr = []*os.File{socket}, os.Stderr
+	if err := server.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _, _ = server.Process.Kill(), server.Wait() })
+	return listener.Addr().String()
+}
+
+// haproxyRequest reads "ADDRESS METHOD PATH|Name: value|...".
+func haproxyRequest(line string) *rules.Request {
+	parts := strings.Split(line, "|")
+	first := strings.Fields(parts[0])
+	r := &rules.Request{
+		Address: netip.MustParseAddr(first[0]), Method: first[1], Path: first[2], Host: "shop.test", Header: http.Header{},
+	}
+	for _, header := range parts[1:] {
+		if name, value, _ := strings.Cut(header, ": "); name == "Host" {
+			r.Host = value
+		} else {
+			r.Header.Add(name, value)
+		}
+	}
+	return r
+}
+
+func askHAProxy(t *testing.T, address string, r *rules.Request) (answer *http.Response, body string) {
+	t.Helper()
+	conn, err := net.Dial("tcp", address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = conn.Close() }()
+	_ = conn.SetDeadline(time.Now().Add(10 * time.Second))
+	family := "TCP6"
+	if r.Address.Is4() {
+		family = "TCP4"
+	}
+	var text strings.Builder
+	fmt.Fprintf(&text, "PROXY %s %s %[2]s 1 1\r\n%s %s HTTP/1.1\r\nHost: %s\r\n",
+		family, r.Address, r.Method, r.Path, r.Host)
+	_ = r.Header.Write(&text)
+	if _, err := io.WriteString(conn, text.String()+"\r\n"); err != nil {
+		t.Fatal(err)
+	}
+	if answer, err = http.ReadResponse(bufio.NewReader(conn), nil); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = answer.Body.Close() }()
+	data, _ := io.ReadAll(answer.Body)
+	return answer, string(data)
+}
+
+// haproxyAgrees sends each request, and holds its answer against a Limiter's.
+func haproxyAgrees(t *testing.T, text string, lines []string) {
+	t.Helper()
+	set := haproxyRules(t, text)
+	address := startHAProxy(t, set, nil)
+	limiter, err := rules.NewLimiter(set, new(rules.Memory))
+	if err != nil {
+		t.Fatal(err)
+	}
+	start, rejected := time.Now(), 0
+	for i, line := range lines {
+		r := haproxyRequest(line)
+		answer, _ := askHAProxy(t, address, r)
+		var want rules.Outcome
+		if err := limiter.DecideAt(t.Context(), time.Now(), r, &want); err != nil {
+			t.Fatal(err)
+		}
+		status := http.StatusOK
+		if !want.Allowed {
+			status = http.StatusTooManyRequests
+			rejected++
+		}
+		wait, _ := strconv.ParseFloat(answer.Header.Get("Retry-After"), 64)
+		if answer.StatusCode != status || math.Abs(wait-want.Wait.Seconds()) > 1+time.Since(start).Seconds() {
+			t.Errorf("request %d, %.200s: got %d after %v s, want %d after %v",
+				i, line, answer.StatusCode, wait, status, want.Wait)
+		}
+	}
+	if rejected == 0 || rejected == len(lines) {
+		t.Errorf("%d of %d were rejected, which shows nothing", rejected, len(lines))
+	}
+}
+
+func TestHAProxyGolden(t *testing.T) {
+	config, err := To("haproxy", haproxyRules(t, `
+exempt: [{path: /healthz}]
+rules:
+- {name: login, match: {method: POST, path: /login}, limits: [{algo: sliding-window-log, limit: 5, window: 1m}]}
+- name: free
+  match: {path: /api/*}
+  unless: {header: {X-Plan: pro}}
+  key: header:X-API-Key
+  limits: [{limit: 5, window: 1s}, {algo: fixed-window, limit: 100, window: 1h, cost: "header:X-Tokens"}]
+`), Options{Listen: ":8080", Upstream: &url.URL{Scheme: "https", Host: "localhost"}, Approximate: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	const golden = "testdata/haproxy.cfg"
+	if *updateHAProxy {
+		_ = os.WriteFile(golden, []byte(config.Text), 0o644)
+	}
+	if want, _ := os.ReadFile(golden); config.Text != string(want) {
+		t.Errorf("it differs from %s; see how with -update-haproxy", golden)
+	}
+}
+
+func TestHAProxyNamesWhatItCannotDo(t *testing.T) {
+	fourKeys := func(paths ...string) (text string) {
+		for i, path := range paths {
+			text += fmt.Sprintf("{name: r%d, key: 'header:K%[1]d', match: {path: %q}, limits: {limit: 1, window: 1s}},", i, path)
+		}
+		return text
+	}
+	for text, want := range map[string]string{
+		"{name: a, limits: {algo: leaky-bucket, limit: 5, window: 1s}}":       "a: HAProxy cannot hold",
+		"{name: a, limits: {algo: sliding-window-log, limit: 5, window: 1s}}": "a: HAProxy keeps no log",
+		"{name: a, limits: {limit: 700000000, window: 1s}}":                   "a token every 1 ns",
+		fourKeys("/a/*", "/A", "*", "/%61"):                                   "r3: HAProxy has three tracking slots",
+		fourKeys("/a/*", "/ab", "/b*", "/c"):                                  "",
+	} {
+		_, err := To("haproxy", haproxyRules(t, "rules: ["+text+"]"), Options{Listen: ":80"})
+		got := ""
+		if unfaithful := new(UnfaithfulError); errors.As(err, &unfaithful) {
+			got = fmt.Sprint(unfaithful.Limits)
+		}
+		if !strings.Contains(got, want) || (want == "") != (err == nil) {
+			t.Errorf("%s: got %q and %v, want %q", text, got, err, want)
+		}
+	}
+}
