@@ -28,7 +28,7 @@ func askingServe(t *testing.T, language string) string {
 }
 
 // claimsAnother sends a request whose own headers describe a different one.
-func claimsAnother(t *testing.T, address, source, method, host, path string) *http.Response {
+func claimsAnother(t *testing.T, address, source, method, host, path string) (int, http.Header) {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), method, "http://"+address+path, nil)
 	if err != nil {
@@ -46,12 +46,13 @@ func claimsAnother(t *testing.T, address, source, method, host, path string) *ht
 		t.Fatal(err)
 	}
 	_ = response.Body.Close()
-	return response
+	return response.StatusCode, response.Header
 }
 
 func enforcesTheRules(t *testing.T, address string) {
 	eventually(t, "the gateway's route", func() bool {
-		return claimsAnother(t, address, "127.0.0.2", "GET", "shop.test", "/").StatusCode == http.StatusAccepted
+		status, _ := claimsAnother(t, address, "127.0.0.2", "GET", "shop.test", "/")
+		return status == http.StatusAccepted
 	})
 	for _, c := range []struct {
 		source, method, host, path string
@@ -65,9 +66,9 @@ func enforcesTheRules(t *testing.T, address string) {
 		{"127.0.0.2", "POST", "shop.test", "/search", 202},
 		{"127.0.0.3", "POST", "shop.test", "/login", 202},
 	} {
-		response := claimsAnother(t, address, c.source, c.method, c.host, c.path)
-		if response.StatusCode != c.want || (response.Header.Get("Retry-After") != "") != (c.want == 429) {
-			t.Errorf("%+v: got %d with %v", c, response.StatusCode, response.Header)
+		status, header := claimsAnother(t, address, c.source, c.method, c.host, c.path)
+		if status != c.want || (header.Get("Retry-After") != "") != (c.want == 429) {
+			t.Errorf("%+v: got %d with %v", c, status, header)
 		}
 	}
 }

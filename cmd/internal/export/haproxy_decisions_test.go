@@ -95,11 +95,11 @@ func TestHAProxyPassesOnTheRequestAsSent(t *testing.T) {
 	set := haproxyRules(t, "rules: [{name: a, match: {path: /login}, limits: {limit: 1, window: 1h}}]")
 	address := startHAProxy(t, set, upstream)
 	const target = "//a/../%6cOGIN/?q=%2f"
-	if _, body := askHAProxy(t, address, haproxyRequest("1.0.0.1 GET "+target)); body != target {
+	if body := askHAProxy(t, address, haproxyRequest("1.0.0.1 GET "+target)).body; body != target {
 		t.Errorf("the upstream got %q", body)
 	}
 	deep := strings.Repeat("/a", 2500) + strings.Repeat("/..", 2500) + "/login"
-	if answer, _ := askHAProxy(t, address, haproxyRequest("1.0.0.1 GET "+deep)); answer.StatusCode == http.StatusOK {
+	if answer := askHAProxy(t, address, haproxyRequest("1.0.0.1 GET "+deep)); answer.status == http.StatusOK {
 		t.Error("a deep path got past the limit")
 	}
 }
@@ -130,7 +130,7 @@ func TestHAProxyFollowsTheClock(t *testing.T) {
 		time.Sleep(time.Until(at))
 		for i := range 3 * len(algorithms) {
 			r := haproxyRequest(fmt.Sprintf("1.0.0.1 GET /%s", algorithms[i/3]))
-			answer, _ := askHAProxy(t, address, r)
+			answer := askHAProxy(t, address, r)
 			if time.Since(at) > leeway {
 				t.Skip("the machine is too busy to keep time")
 			}
@@ -138,8 +138,8 @@ func TestHAProxyFollowsTheClock(t *testing.T) {
 			if err := limiter.DecideAt(t.Context(), at, r, &want); err != nil {
 				t.Fatal(err)
 			}
-			if want.Allowed != (answer.StatusCode == http.StatusOK) {
-				t.Errorf("%s at %v: got %d", r.Path, at.Sub(start), answer.StatusCode)
+			if want.Allowed != (answer.status == http.StatusOK) {
+				t.Errorf("%s at %v: got %d", r.Path, at.Sub(start), answer.status)
 			}
 		}
 	}

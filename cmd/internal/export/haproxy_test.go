@@ -92,7 +92,12 @@ func haproxyRequest(line string) *rules.Request {
 	return r
 }
 
-func askHAProxy(t *testing.T, address string, r *rules.Request) (answer *http.Response, body string) {
+type haproxyAnswer struct {
+	status           int
+	retryAfter, body string
+}
+
+func askHAProxy(t *testing.T, address string, r *rules.Request) haproxyAnswer {
 	t.Helper()
 	conn, err := net.Dial("tcp", address)
 	if err != nil {
@@ -111,12 +116,13 @@ func askHAProxy(t *testing.T, address string, r *rules.Request) (answer *http.Re
 	if _, err := io.WriteString(conn, text.String()+"\r\n"); err != nil {
 		t.Fatal(err)
 	}
-	if answer, err = http.ReadResponse(bufio.NewReader(conn), nil); err != nil {
+	answer, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	if err != nil {
 		t.Fatal(err)
 	}
 	defer func() { _ = answer.Body.Close() }()
 	data, _ := io.ReadAll(answer.Body)
-	return answer, string(data)
+	return haproxyAnswer{answer.StatusCode, answer.Header.Get("Retry-After"), string(data)}
 }
 
 // haproxyAgrees sends each request, and holds its answer against a Limiter's.
@@ -131,7 +137,7 @@ func haproxyAgrees(t *testing.T, text string, lines []string) {
 	start, rejected := time.Now(), 0
 	for i, line := range lines {
 		r := haproxyRequest(line)
-		answer, _ := askHAProxy(t, address, r)
+		answer := askHAProxy(t, address, r)
 		var want rules.Outcome
 		if err := limiter.DecideAt(t.Context(), time.Now(), r, &want); err != nil {
 			t.Fatal(err)
@@ -141,10 +147,10 @@ func haproxyAgrees(t *testing.T, text string, lines []string) {
 			status = http.StatusTooManyRequests
 			rejected++
 		}
-		wait, _ := strconv.ParseFloat(answer.Header.Get("Retry-After"), 64)
-		if answer.StatusCode != status || math.Abs(wait-want.Wait.Seconds()) > 1+time.Since(start).Seconds() {
+		wait, _ := strconv.ParseFloat(answer.retryAfter, 64)
+		if answer.status != status || math.Abs(wait-want.Wait.Seconds()) > 1+time.Since(start).Seconds() {
 			t.Errorf("request %d, %.200s: got %d after %v s, want %d after %v",
-				i, line, answer.StatusCode, wait, status, want.Wait)
+				i, line, answer.status, wait, status, want.Wait)
 		}
 	}
 	if rejected == 0 || rejected == len(lines) {
