@@ -73,7 +73,8 @@ http:
 
 // answers says whether a request gets the gate's status and, if admitted, the back end's image.
 func (g gate) answers(url string) bool {
-	response := must(http.Get(url))
+	response, err := http.Get(url)
+	check(err)
 	must(io.Copy(io.Discard, response.Body))
 	check(response.Body.Close())
 	fromBackEnd := response.Header.Get("Content-Type") == "image/gif"
