@@ -3,12 +3,20 @@ package rules
 import (
 	"bytes"
 	"errors"
+	"regexp"
 	"strconv"
-	"unicode/utf8"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
+
+// lineBreaks are those by which the YAML parser counts lines.
+const lineBreaks = "\n\r\u0085\u2028\u2029"
+
+// beforeAuto captures what may stand between a value's start and its word: anchors,
+// tags and comments, which may say "auto" too, and a quote or a block's sign.
+var beforeAuto = regexp.MustCompile(`^((?:[&!]\S*\s|#[^\r\n]*[\r\n]|[\s"'|>+\d-])*)(?i:auto)`)
 
 // FillAuto returns the text of a rules file with its Auto limits replaced, in
 // their order, and all else as it was written.
@@ -37,24 +45,28 @@ func FillAuto(name string, data []byte, limits []int64) ([]byte, error) {
 		return nil, err
 	}
 	var filled bytes.Buffer
-	at, pending := position{1, 1}, ""
-	for len(text) > 0 {
+	at, copied := position{1, 1}, 0
+	for i, r := range string(text) {
 		if n, here := numbers[at]; here {
-			pending = strconv.FormatInt(n, 10) // the word may follow a quote or an anchor
-		}
-		_, size := utf8.DecodeRune(text)
-		if pending != "" && len(text) >= len("auto") && bytes.EqualFold(text[:len("auto")], []byte("auto")) {
-			filled.WriteString(pending)
-			text, pending = text[len("auto"):], ""
-			at.column += len("auto")
-			continue
+			if lead := beforeAuto.FindSubmatch(text[i:]); lead != nil {
+				filled.Write(text[copied : i+len(lead[1])])
+				filled.WriteString(strconv.FormatInt(n, 10))
+				copied = i + len(lead[0])
+				delete(numbers, at)
+			}
 		}
 		at.column++
-		if text[0] == '\n' || (text[0] == '\r' && !bytes.HasPrefix(text, []byte("\r\n"))) {
+		if strings.ContainsRune(lineBreaks, r) && !bytes.HasPrefix(text[i:], []byte("\r\n")) {
 			at = position{at.line + 1, 1}
 		}
-		filled.Write(text[:size])
-		text = text[size:]
 	}
+	for _, r := range c.Rules {
+		for _, l := range r.Limits {
+			if _, left := numbers[l.autoAt]; left {
+				return nil, l.place.Errorf("limit", "no number can be put in place of this; write it as the plain word auto")
+			}
+		}
+	}
+	filled.Write(text[copied:])
 	return filled.Bytes(), nil
 }

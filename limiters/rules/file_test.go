@@ -116,3 +116,19 @@ func TestFillAutoChangesNothingElse(t *testing.T) {
 		}
 	}
 }
+
+func TestFillAutoFindsTheWordItself(t *testing.T) {
+	for _, value := range []string{"&auto %s", "&automatic '%s'", "!!str %s", "&a # auto\n        %s", ">-\n        %s"} {
+		for _, comment := range []string{"", "# pasted\u2028\n", "# pasted\u0085\n"} {
+			text := comment + "rules:\n  - name: a\n    limits:\n    - limit: " + value + "\n      window: 1m # auto\n"
+			got, err := rules.FillAuto("api.yaml", fmt.Appendf(nil, text, "auto"), []int64{7})
+			if err != nil || string(got) != fmt.Sprintf(text, "7") {
+				t.Errorf("%q: %v\n%s", text, err, got)
+			}
+		}
+	}
+	const escaped = `rules: [{name: a, limits: [{limit: "\x61uto", window: 1m}]}] # auto`
+	if got, err := rules.FillAuto("api.yaml", []byte(escaped), []int64{7}); !strings.Contains(fmt.Sprint(err), "plain word") {
+		t.Errorf("got %v\n%s", err, got)
+	}
+}
