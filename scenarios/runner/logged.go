@@ -62,7 +62,9 @@ func trafficFor(plan *scenarios.Plan, log *accesslog.Log) (t *logged.Traffic, wa
 	if !log.Keeps(keep) {
 		return nil, nil, errors.New("the log was not read for these rules; read it with ReadLogs, and the same plan")
 	}
-	t = logged.New(log, logged.Options{Headers: keep.Headers, ByAddress: keep.ByNetwork, Costs: s.CostField != ""})
+	t = logged.New(log, logged.Options{
+		Headers: keep.Headers, Amounts: amounts(plan, keep), ByAddress: keep.ByNetwork, Costs: s.CostField != "",
+	})
 	warnings = append(warnings, emptyFields(t, keep)...)
 	byAddress := needs.Client && keep.ByNetwork
 	if !needs.Address && !byAddress {
@@ -83,8 +85,25 @@ func trafficFor(plan *scenarios.Plan, log *accesslog.Log) (t *logged.Traffic, wa
 	case byAddress && hosts == 0:
 		warnings = append(warnings, fmt.Sprintf("the log has no addresses, so `ip` rules limit each %.40q here; "+
 			"`serve` would need `key: header:NAME` for that", log.Fields[0].Key))
+	case byAddress && s.KeyField != "" && addresses > 0 && !slices.ContainsFunc(log.Fields, keyIsAddress):
+		warnings = append(warnings, "`ip` rules go by the log's addresses, whatever --key-field says; "+
+			"to limit by another field, use `key: header:NAME` and --header-field NAME=FIELD")
 	}
 	return t, warnings, nil
+}
+
+func keyIsAddress(f accesslog.Fields) bool { return f.KeyIsAddress }
+
+// amounts returns the places, among the kept headers, of the costs that --header-field supplies.
+func amounts(plan *scenarios.Plan, keep *accesslog.Keep) (places []int) {
+	for i, header := range keep.Headers {
+		isCost := func(l rules.Named) bool { return http.CanonicalHeaderKey(l.CostHeader) == header }
+		charges := func(s *scenarios.Setup) bool { return s.Rules != nil && slices.ContainsFunc(s.Rules.Limits(), isCost) }
+		if keep.HeaderFields[header] != "" && slices.ContainsFunc(plan.Runs, charges) {
+			places = append(places, i)
+		}
+	}
+	return places
 }
 
 // emptyFields warns of fields that the log's format has, but its lines leave empty.

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"net/http"
 	"net/netip"
+	"strings"
 
 	"ratelimit/limiters/httplimit"
 	"ratelimit/limiters/rules"
@@ -26,6 +27,8 @@ type Traffic struct {
 type Options struct {
 	// Headers are those that were kept, in their order.
 	Headers []string
+	// Amounts are the places in Headers of costs that another field stands for.
+	Amounts []int
 	// ByAddress has `ip` rules go by addresses, and IPv6 ones by their /64. Without
 	// it they go by the log's keys, as one policy does.
 	ByAddress bool
@@ -55,6 +58,9 @@ func New(log *accesslog.Log, o Options) *Traffic {
 	return t
 }
 
+// Headers names those that were kept.
+func (t *Traffic) Headers() []string { return t.options.Headers }
+
 // Reader turns logged requests into ones for rules. It is for one goroutine.
 type Reader struct {
 	traffic *Traffic
@@ -79,6 +85,12 @@ func (r *Reader) Read(from accesslog.Request) *rules.Request {
 	t, d, request := r.traffic, &r.details, &r.request
 	t.Log.Details(from, d)
 	copy(r.values, d.Headers)
+	for _, i := range t.options.Amounts {
+		// Spreadsheets and data frames write 10 as 10.0.
+		if whole, fraction, ok := strings.Cut(r.values[i], "."); ok && strings.Trim(fraction, "0") == "" {
+			r.values[i] = whole
+		}
+	}
 	request.Method, request.Host, request.Path = d.Method, d.Host, d.Path
 	request.Cost = t.Log.Cost(from)
 	request.Client = t.Clients[t.ClientOf[from.Key]]

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"time"
 
 	"ratelimit/limiters"
@@ -30,11 +31,16 @@ type ruled struct {
 	reader  *logged.Reader
 	// These count requests, by limit.
 	neverFit, costless []int64
+	// numberings has the values of the headers that were masked.
+	numberings map[string]map[string]int
 }
 
 func (r *run) prepareRules(ctx context.Context) (err error) {
 	limits := len(r.Rules.Limits())
-	r.ruled = &ruled{reader: r.traffic.NewReader(), neverFit: make([]int64, limits), costless: make([]int64, limits)}
+	r.ruled = &ruled{
+		reader: r.traffic.NewReader(), neverFit: make([]int64, limits), costless: make([]int64, limits),
+		numberings: map[string]map[string]int{},
+	}
 	if r.redis == nil {
 		r.ruled.limiter, err = testlimiter.NewRules(r.Rules)
 		return err
@@ -118,24 +124,39 @@ func (r *ruled) warnings() (warnings []string) {
 
 // maskLimits masks the credentials among the keys that each limit hit.
 func (r *run) maskLimits(c *Config, limits []result.Limit) {
-	numberings := map[string]map[string]int{}
 	for _, limit := range limits {
 		header := http.CanonicalHeaderKey(rules.Key(limit.Key).Header())
 		for _, key := range namedKeys(limit.MostLimited, limit.Demand) {
-			switch {
-			case header != "" && c.IsSecretHeader(header, *key):
-				if numberings[header] == nil {
-					numberings[header] = r.traffic.Numbering(header)
-				}
-				// A request without the header is keyed by its client.
-				if number := numberings[header][*key]; number > 0 {
-					*key = masked(*key, number)
-					continue
-				}
-				fallthrough
-			case limit.Key != string(rules.Global):
-				*key = r.shown(c, *key)
+			if mask, ok := r.maskedValue(c, header, *key); ok {
+				*key = mask
+			} else if limit.Key != string(rules.Global) {
+				*key = r.shown(c, *key) // a request without the header is keyed by its client
 			}
 		}
 	}
+}
+
+// maskedValue masks a key that the log has as a value of a header, if that is secret.
+func (r *run) maskedValue(c *Config, header, key string) (mask string, ok bool) {
+	if header == "" || !c.IsSecretHeader(header, key) {
+		return "", false
+	}
+	if r.ruled.numberings[header] == nil {
+		r.ruled.numberings[header] = r.traffic.Numbering(header)
+	}
+	number := r.ruled.numberings[header][key]
+	return masked(key, number), number > 0
+}
+
+// maskedClient masks a client that is also a secret header's value, as when one field stands for both.
+func (r *run) maskedClient(c *Config, client string) (mask string, ok bool) {
+	if _, err := netip.ParseAddr(client); err == nil || r.Rules == nil {
+		return "", false
+	}
+	for _, header := range r.traffic.Headers() {
+		if mask, ok := r.maskedValue(c, header, client); ok {
+			return mask, true
+		}
+	}
+	return "", false
 }

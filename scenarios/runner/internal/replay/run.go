@@ -188,6 +188,9 @@ func namedKeys(mostLimited []result.KeyCounts, demand *result.Demand) (keys []*s
 
 // shown returns a client as a result may name it.
 func (r *run) shown(c *Config, key string) string {
+	if mask, ok := r.maskedClient(c, key); ok {
+		return mask
+	}
 	if !c.IsSecret(key) {
 		return key
 	}

@@ -1,0 +1,53 @@
+package runner_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"ratelimit/scenarios"
+)
+
+const tenantLog = `time,ip,tenant,tokens
+1709287200.1,192.0.2.1,hunter2,10.0
+1709287200.2,192.0.2.1,hunter2,10.00
+1709287200.3,192.0.2.2,hunter2,10
+1709287200.4,192.0.2.2,hunter2,2.5
+`
+
+func TestAClientThatIsASecretHeadersValueIsMasked(t *testing.T) {
+	for header, rule := range map[string]string{
+		"X-API-Key": `key: "header:X-API-Key"`,
+		"X-Tenant":  `key: global, match: {header: {X-Tenant: hunter2}}`,
+	} {
+		res := loggedUnderRules(t, scenarios.Replay, tenantLog,
+			"rules: [{name: a, "+rule+", limits: [{limit: 1, window: 1m}]}]",
+			" key-field=tenant header-field="+header+"=tenant")
+		saved, err := json.Marshal(res)
+		if hit := res.Runs[0].MostLimited; err != nil || len(hit) != 1 || strings.Contains(string(saved), "hunter2") {
+			t.Errorf("%s: got %+v, %v", header, hit, err)
+		}
+	}
+}
+
+func TestAWholeCostMayBeLoggedWithAPoint(t *testing.T) {
+	res := loggedUnderRules(t, scenarios.Replay, tenantLog,
+		`rules: [{name: a, key: global, limits: [{limit: 100, window: 1m, cost: "header:x-tokens"}]}]`,
+		" header-field=X-Tokens=tokens")
+	if got := res.Runs[0].Limits[0].WorstWindow; got != 31 || !strings.Contains(fmt.Sprint(res.Warnings), "in 1 request,") {
+		t.Errorf("charged %d, want 31; warnings: %q", got, res.Warnings)
+	}
+}
+
+func TestAKeyFieldThatAddressRulesIgnoreGetsAWarning(t *testing.T) {
+	for flags, want := range map[string]bool{
+		"": false, " key-field=ip": false, " key-field=tenant": true, " key-field=none": true,
+	} {
+		res := loggedUnderRules(t, scenarios.Replay, tenantLog, "rules: [{name: a, limits: [{limit: 1, window: 1m}]}]", flags)
+		warned := strings.Contains(fmt.Sprint(res.Warnings), "whatever --key-field says")
+		if clients := res.Runs[0].Limits[0].Keys.Total; warned != want || clients != 2 {
+			t.Errorf("%q: %d clients, and warnings %q", flags, clients, res.Warnings)
+		}
+	}
+}
