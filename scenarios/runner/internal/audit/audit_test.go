@@ -32,6 +32,7 @@ rules:
   - {name: llm, match: {path: /llm}, key: "header:X-Org", limits: [{limit: 9000, window: 3s, cost: "header:X-Tokens"}]}
   - {name: feed, match: {path: /feed}, limits: [{algo: sliding-window-counter, limit: 20, window: 1500ms}]}
   - {name: jobs, match: {path: /jobs}, limits: [{algo: leaky-bucket, limit: 4, window: 1s, burst: 3}]}
+  - {name: cart, match: {path: /cart}, limits: [{algo: anchored-window, limit: 30, window: 2500ms}]}
   - {name: page, match: {path: /page}, key: global, limits: [{algo: fixed-window, limit: 12, window: 1s}]}
 `
 
@@ -116,6 +117,11 @@ func TestOneChangeIsCaught(t *testing.T) {
 		{"X-Tokens", "X-Other", "llm", mismatch},
 		{"limit: 9000", "limit: 8000", "llm", mismatch},
 		{"limit: 20,", "limit: 22,", "feed", mismatch},
+		{"limit: 30,", "limit: 31,", "cart", mismatch},
+		{"limit: 30,", "limit: 29,", "cart", mismatch},
+		{"2500ms", "2300ms", "cart", mismatch},
+		{"2500ms", "2750ms", "cart", mismatch},
+		{"anchored-window", "token-bucket", "cart", mismatch},
 		{"leaky-bucket", "token-bucket", "jobs", mismatch},
 		{"burst: 3", "burst: 4", "jobs", doubt},
 		{"key: global", "key: ip", "page", mismatch},

@@ -76,12 +76,29 @@ func (h *history) overfull(s shape) bool {
 		return false
 	}
 	most := s.size
-	if s.Aligned { // a window's length holds parts of two
+	if s.Aligned || s.Anchored { // a window's length holds parts of two
 		most *= 2
 	}
 	return slices.ContainsFunc(h.admitted.list, func(c charge) bool {
 		return h.admitted.surely(c.to-s.window*(1-drift), c.to) > most
-	})
+	}) || (s.Anchored && h.outrunsOpenings(s, 0))
+}
+
+// outrunsOpenings reports whether more was admitted than fits in anchored
+// windows that each open as early as they can, beyond some room to begin with.
+func (h *history) outrunsOpenings(s shape, room float64) bool {
+	closed := math.Inf(-1)
+	for _, c := range h.charged.list {
+		// One that was slow to answer can have opened any of several windows.
+		for c.to >= closed && room < h.admitted.ended.sum(math.Inf(1)) {
+			closed = max(closed, c.from) + s.window*(1-drift)
+			room += s.size
+			if h.admitted.ended.sum(closed) > room {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // mostUsed returns a function that bounds how much of s was in use when a request was decided.

@@ -201,7 +201,11 @@ func (t *trial) findFault(s shape, keys []*history) {
 	switch {
 	case slices.ContainsFunc(keys, func(h *history) bool { return h.overfull(s) }),
 		s.Aligned && !s.somePhase(keys, t.end, false):
-		t.Fault, t.Doubtful = TooMany, false
+		// A key that was in use may have had a window about to close, which is worth one more.
+		t.Fault = TooMany
+		t.Doubtful = s.Anchored && t.Used && !slices.ContainsFunc(keys, func(h *history) bool {
+			return h.outrunsOpenings(s, s.size)
+		})
 	case s.Queues && slices.ContainsFunc(keys, func(h *history) bool { return h.unqueued(s) }):
 		t.Fault, t.Doubtful = NotHeld, false
 	case t.Fault == NoFault && !t.Elsewhere && s.Aligned && !s.somePhase(keys, t.end, true):

@@ -20,7 +20,7 @@ func shapeOf(p limiters.Policy) shape {
 func (s shape) token() float64 { return s.window / s.limit }
 
 // modelled is whether this package has the algorithm's arithmetic.
-func (s shape) modelled() bool { return s.Default }
+func (s shape) modelled() bool { return s.Default || (s.Anchored && !s.Model) }
 
 // memory is for how long a request can bear on later ones.
 func (s shape) memory() float64 {

@@ -121,7 +121,7 @@ func (f *Finding) faultReasons() []string {
 	}
 	reasons := []string{reason}
 	switch {
-	case f.Doubtful && f.Fault == TooMany:
+	case f.Doubtful && f.Fault == TooMany && (!f.Used || !f.Limit.Policy.Algorithm.Traits().Anchored):
 		reasons = append(reasons, "a slow way to the queue could explain that; repeat the run")
 	case f.Doubtful:
 		reasons = append(reasons, "a key may have been in use before the run; wait and repeat, or give a /16 or more with --source")
