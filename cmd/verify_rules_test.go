@@ -3,7 +3,11 @@
 package cmd_test
 
 import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 )
 
@@ -13,5 +17,29 @@ func TestVerifyHoldsServeAgainstRules(t *testing.T) {
 	address := startServer(t, "", "ratelimit serve --listen 127.0.0.1:$port --rules "+newRules(t, file))
 	verify := "bench --verify --source 127.0.0.0/8 --duration 2s --url http://" + address + " --rules "
 	ratelimit(t, verify+newRules(t, file)).exits(0, "")
+	ratelimit(t, verify+newRules(t, file)+" --expect worst_window==0").exits(3, "does not measure it")
 	ratelimit(t, verify+newRules(t, strings.Replace(file, "5", "4", 1))).exits(3, "all: admitted more than it allows")
+}
+
+func TestSourceGivesEachKeyOneAddress(t *testing.T) {
+	t.Parallel()
+	var mu sync.Mutex
+	pairs, addresses := map[[2]string]bool{}, map[string]bool{}
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		mu.Lock()
+		defer mu.Unlock()
+		address, _, _ := strings.Cut(r.RemoteAddr, ":")
+		pairs[[2]string{address, r.Header.Get("X-Who")}], addresses[address] = true, true
+	}))
+	defer server.Close()
+	bench := "bench --rps 60 --duration 1s --key-header X-Who --source 127.9.9.0/29 --url " + server.URL
+	ratelimit(t, bench+" --keys 7").exits(2, "has addresses for 6 of the 7 keys")
+	ratelimit(t, bench+" --keys 6").exits(0, "")
+	mu.Lock()
+	defer mu.Unlock()
+	for host := 1; host <= 6; host++ {
+		if len(pairs) != 6 || !addresses[fmt.Sprint("127.9.9.", host)] {
+			t.Fatalf("got the addresses and keys %v, want one key from each of 127.9.9.1 to 6", pairs)
+		}
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"ratelimit/report/internal/heading"
@@ -170,6 +171,9 @@ func CheckLine(c result.Check) string {
 	// A figure that every run has is left out only where it is no evidence.
 	if _, always := new(result.Run).Figures()[c.Figure]; always {
 		got = "no request succeeded or was rejected, so " + c.Figure + " shows nothing"
+	}
+	if slices.Contains(result.NotMeasuredByVerify(), c.Figure) {
+		got += ", or the run verified rules, which does not measure it"
 	}
 	if c.Figure == "worst_window" {
 		got += ", or the run has several limits, each with its own; worst_window_ratio is their highest"

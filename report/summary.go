@@ -136,13 +136,13 @@ func totalsTable(r *result.Result, run *result.Run) table {
 	if run.Policy.Limit > 0 {
 		worst += ", " + words.Ratio(run.WorstWindowRatio()) + " the limit of " + words.Count(run.Policy.Limit)
 	}
-	verifiedRules := run.Verification != nil && run.Verification.Limits != nil
-	add(!run.HasSeveralLimits() && !verifiedRules, "Worst window", "%s", worst)
+	add(!run.HasSeveralLimits() && !run.VerifiedRules(), "Worst window", "%s", worst)
 	add(run.WorstCase > 0, "Worst case", "%s, the most that any timing gets through", words.Count(run.WorstCase))
 	add(run.Unbounded(), "Worst case", "no bound: some timing gets any number through")
 	add(c.OK > 0 && (r.Log == nil || run.Latency.Max > 0), "Latency", "p50 %s, p99 %s, max %s",
 		words.Millis(run.Latency.P50), words.Millis(run.Latency.P99), words.Millis(run.Latency.Max))
-	add(run.LockoutS > 0, "Lockout", "%s of tries without a success, at the longest", words.Seconds(run.LockoutS))
+	add(run.LockoutS > 0 && !run.VerifiedRules(), "Lockout",
+		"%s of tries without a success, at the longest", words.Seconds(run.LockoutS))
 	share := fairness(run.Traffic) + " (1 is an equal share for every user)"
 	if unfairByLockstep(run) {
 		share += ", low because " + lockstepCause

@@ -32,6 +32,11 @@ func (r *Run) Figures() map[string]float64 {
 		delete(f, "worst_window")
 		f["worst_window_ratio"] = r.WorstWindowRatio()
 	}
+	if r.VerifiedRules() {
+		for _, name := range NotMeasuredByVerify() {
+			delete(f, name)
+		}
+	}
 	if r.WorstCase > 0 {
 		f["worst_case"] = float64(r.WorstCase)
 	}
@@ -63,6 +68,14 @@ func (r *Run) Figures() map[string]float64 {
 		addLatency("store.decision_ms", s.Decision)
 	}
 	return f
+}
+
+// VerifiedRules reports whether the run checked a server against a rules file.
+func (r *Run) VerifiedRules() bool { return r.Verification != nil && r.Verification.Limits != nil }
+
+// NotMeasuredByVerify lists the figures that a check of rules does not measure.
+func NotMeasuredByVerify() []string {
+	return []string{"worst_window", "peak_served", "lockout_s", "keys.total", "keys.limited"}
 }
 
 // FigureNames lists every name that Figures can return, sorted.
