@@ -101,7 +101,7 @@ func Run(ctx context.Context, config Config) (findings []Finding) {
 	running.Wait()
 	for _, c := range checks {
 		if c.Wanted != nil {
-			c.Evidence = a.judge(c.Limit.Index, c.leastCost)
+			c.conclude()
 		}
 		if ctx.Err() != nil { // it was not watched for as long as was asked
 			c.Wanted = append(c.Wanted, missing([]Aspect{{Topic: Refill}}, c.Wanted)...)
@@ -109,6 +109,16 @@ func Run(ctx context.Context, config Config) (findings []Finding) {
 		findings = append(findings, c.Finding)
 	}
 	return findings
+}
+
+// conclude judges the whole book. What had been shown when the check stopped
+// stands, since the allowance for drift grows while the other checks run on.
+func (c *check) conclude() {
+	earlier := c.Shown
+	c.Evidence = c.judge(c.Limit.Index, c.leastCost)
+	if c.Fault == NoFault && !c.Elsewhere {
+		c.Shown = append(c.Shown, missing(earlier, c.Shown)...)
+	}
 }
 
 // lines sorts the checks into lines that run side by side. Those that would use

@@ -141,3 +141,22 @@ func TestAHiddenLimitIsNotPassed(t *testing.T) {
 		t.Errorf("got %+v", v.Limits)
 	}
 }
+
+func TestAGatewayMustKeepToTheMatch(t *testing.T) {
+	t.Parallel()
+	for _, algo := range []string{"token-bucket", "fixed-window", "anchored-window"} {
+		file := `rules: [{name: a, limits: [{algo: ` + algo + `, limit: 5, window: 1s}],
+  match: {method: [POST, PUT], host: a.test, header: {X-Plan: [free, trial]}, path: [/a, /b/*]}}]`
+		if v := verify(t, file, file, 1, time.Millisecond); v.Verdict != result.Pass || v.Limits[0].NotChecked != nil {
+			t.Errorf("%s: got %+v", algo, v.Limits)
+		}
+		for _, dropped := range []string{
+			"method: [POST, PUT], ", "host: a.test, ", "header: {X-Plan: [free, trial]}, ", ", path: [/a, /b/*]",
+			", PUT", ", trial", ", /b/*",
+		} {
+			if v := verify(t, file, strings.Replace(file, dropped, "", 1), 1, time.Millisecond); v.Verdict != result.Mismatch {
+				t.Errorf("%s without %q: got %+v", algo, dropped, v.Limits)
+			}
+		}
+	}
+}

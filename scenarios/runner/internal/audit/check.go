@@ -30,6 +30,8 @@ type check struct {
 	shape   shape
 	request rules.Request
 	decoys  []decoy
+	// variants make the request into the rest that its rule lists.
+	variants []edit
 	// A request costs firstCost at first, and less after each rejection, down to leastCost.
 	firstCost, leastCost float64
 	queued               bool
@@ -47,6 +49,10 @@ func (a *audit) newCheck(limit rules.Named) *check {
 		return c
 	}
 	c.decoys, c.Untried = a.decoysFor(c.request, limit)
+	var all bool
+	if c.variants, all = a.alternatives(c.request, limit); !all {
+		c.Untried = append(c.Untried, Aspect{Topic: Alternatives})
+	}
 	c.Wanted = []Aspect{{Topic: Size}}
 	for _, d := range c.decoys {
 		c.Wanted = append(c.Wanted, d.Aspect)
@@ -88,6 +94,7 @@ func (c *check) run(ctx context.Context, allowed time.Duration) {
 	// Judging takes longer as the book grows, so it is done ever less often.
 	for pause := 250 * time.Millisecond; sleep(ctx, pause); pause += pause / 8 {
 		e := c.judge(c.Limit.Index, c.leastCost)
+		c.Shown = e.Shown
 		// A refill that is too slow to time is still watched, for coming too soon.
 		complete := len(missing(c.Wanted, e.Shown)) == 0 && c.Needs <= allowed
 		if complete || (e.Fault != NoFault && !e.Doubtful) {
@@ -122,6 +129,9 @@ func (c *check) press(ctx context.Context, r rules.Request, decoys []decoy) {
 		}
 		width = 1
 		if now := c.book.now(); rejected > 0 && cost == c.leastCost && now >= nextRound {
+			for _, variant := range c.variants {
+				c.volley(ctx, variant.on(r), c.width(cost), entry{})
+			}
 			c.tryDecoys(ctx, r, decoys)
 			// The key must stay limited when all else about the client changes.
 			r, spent = c.renew(r, c.Limit, others), 0

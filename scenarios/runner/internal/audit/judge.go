@@ -35,9 +35,17 @@ const (
 	Exemption
 	Unless
 	MissingKey
+	// Each of these is a request that fails one condition of the rule's match.
+	OtherPath
+	OtherMethod
+	OtherHost
+	OtherAddress
+	NoHeader
+	// Alternatives is every value in the lists of the rule's match.
+	Alternatives
 )
 
-// Aspect is a topic, and for an Exemption or Unless its number in the file, from 1.
+// Aspect is a topic, and for an Exemption, Unless or NoHeader its number, from 1.
 type Aspect struct {
 	Topic  Topic
 	Number int

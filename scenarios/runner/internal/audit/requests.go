@@ -155,7 +155,8 @@ func (a *audit) decoysFor(r rules.Request, limit rules.Named) (decoys []decoy, u
 	}
 	add(Unless, rule.Unless)
 	add(Exemption, config.Exempt)
-	return decoys, untried
+	outside, unreached := a.outsiders(r, limit)
+	return append(decoys, outside...), append(untried, unreached...)
 }
 
 // alone returns a set whose one rule has a match.

@@ -57,6 +57,18 @@ func (a Aspect) name() string {
 		return fmt.Sprint("exemption ", a.Number)
 	case Unless:
 		return fmt.Sprint("unless ", a.Number)
+	case OtherPath:
+		return "other paths"
+	case OtherMethod:
+		return "other methods"
+	case OtherHost:
+		return "other hosts"
+	case OtherAddress:
+		return "other addresses"
+	case NoHeader:
+		return fmt.Sprint("no header ", a.Number)
+	case Alternatives:
+		return "some values that its match lists"
 	}
 	return "a missing key"
 }
@@ -72,6 +84,8 @@ func (f *Finding) whyUntried(a Aspect) string {
 		return "there was only one address; give a range with --source"
 	case a.Topic == KeysApart:
 		return "the rule or --header fixes the key"
+	case a.Topic != Exemption && a.Topic != Unless:
+		return "no request was made that differs in that alone"
 	}
 	return "no request was made that fits both it and the rule; one for an address needs --source to cover it"
 }
