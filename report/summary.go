@@ -77,8 +77,8 @@ func summaryColumns(r *result.Result) (counts, rejected, window, service []colum
 	}
 	window = []column{{"Worst window", worstWindow}, {"Worst case", worstCase}}
 	service = []column{
-		{"Peak served/s", func(run *result.Run) string { return words.Count(run.PeakServed) }},
-		{"Longest lockout", func(run *result.Run) string { return words.Seconds(run.LockoutS) }},
+		{"Peak served/s", func(run *result.Run) string { return when(!run.VerifiedRules(), words.Count(run.PeakServed)) }},
+		{"Longest lockout", func(run *result.Run) string { return when(!run.VerifiedRules(), words.Seconds(run.LockoutS)) }},
 		{"Latency p50", func(run *result.Run) string { return when(run.Totals.OK > 0, words.Millis(run.Latency.P50)) }},
 		{"Latency p99", func(run *result.Run) string { return when(run.Totals.OK > 0, words.Millis(run.Latency.P99)) }},
 		{"Fairness", func(run *result.Run) string { return fairness(run.Traffic) }},
@@ -87,7 +87,7 @@ func summaryColumns(r *result.Result) (counts, rejected, window, service []colum
 }
 
 func worstWindow(run *result.Run) string {
-	if run.HasSeveralLimits() {
+	if run.HasSeveralLimits() || run.VerifiedRules() {
 		return none
 	}
 	if run.Policy.Limit == 0 {
