@@ -119,15 +119,18 @@ func (f *textFlag) Set(text string) error {
 
 // completeWith completes a flag's value, or the last item of its comma list.
 func completeWith(c *cobra.Command, flag string, choices ...string) {
-	_ = c.RegisterFlagCompletionFunc(flag, func(_ *cobra.Command, _ []string, typed string) (matches []string, _ cobra.ShellCompDirective) {
-		before := typed[:strings.LastIndex(typed, ",")+1]
-		for _, choice := range choices {
-			if strings.HasPrefix(before+choice, typed) {
-				matches = append(matches, before+choice)
+	_ = c.RegisterFlagCompletionFunc(
+		flag,
+		func(_ *cobra.Command, _ []string, typed string) (matches []string, _ cobra.ShellCompDirective) {
+			before := typed[:strings.LastIndex(typed, ",")+1]
+			for _, choice := range choices {
+				if strings.HasPrefix(before+choice, typed) {
+					matches = append(matches, before+choice)
+				}
 			}
-		}
-		return matches, cobra.ShellCompDirectiveNoFileComp
-	}) // it fails only for a flag that is not there
+			return matches, cobra.ShellCompDirectiveNoFileComp
+		},
+	) // it fails only for a flag that is not there
 }
 
 // flagError names the flag and the mend. It never repeats a value, which may be a secret.
@@ -174,7 +177,12 @@ func takes(least, most int, what string) cobra.PositionalArgs {
 			return scenarios.Errorf("%s takes %s; did you mean --algo %s? A list has commas and no spaces", c.Name(), what, a)
 		}
 		// Not quoted: it may be the rest of a header that lacks its quotes.
-		return scenarios.Errorf("%s takes %s, and got %d more; put a value that has spaces in quotes", c.Name(), what, len(args)-most)
+		return scenarios.Errorf(
+			"%s takes %s, and got %d more; put a value that has spaces in quotes",
+			c.Name(),
+			what,
+			len(args)-most,
+		)
 	}
 }
 

@@ -101,8 +101,12 @@ func (w *wire) open(ctx context.Context, n int) ([]*sender, error) {
 		return nil, fmt.Errorf("%s: %w", w.host(), errHTTP2)
 	}
 	if w.Source != nil && (errors.Is(err, syscall.EADDRNOTAVAIL) || errors.As(err, new(*net.AddrError))) {
-		return nil, fmt.Errorf("cannot send from %s to %s; give --source addresses of this machine, of the server's family: %w",
-			senders[0].from, w.host(), err)
+		return nil, fmt.Errorf(
+			"cannot send from %s to %s; give --source addresses of this machine, of the server's family: %w",
+			senders[0].from,
+			w.host(),
+			err,
+		)
 	}
 	return nil, fmt.Errorf("cannot connect to %s (%s): %w", w.host(), causeOf(err), err)
 }

@@ -74,7 +74,13 @@ type Verdict struct {
 }
 
 // Write is WriteVerdict for one policy.
-func (d *Decisions) Write(at time.Time, key string, cost int64, a limiters.Algorithm, decision limiters.Decision) error {
+func (d *Decisions) Write(
+	at time.Time,
+	key string,
+	cost int64,
+	a limiters.Algorithm,
+	decision limiters.Decision,
+) error {
 	return d.WriteVerdict(&Verdict{At: at, Key: key, Cost: cost, Decider: string(a), Decision: decision})
 }
 

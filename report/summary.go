@@ -73,7 +73,10 @@ func summaryColumns(r *result.Result) (counts, rejected, window, service []colum
 		{"Exempt", func(run *result.Run) string { return when(exempt(run) > 0, words.Count(exempt(run))) }},
 		{"Errors", func(run *result.Run) string { return when(anyErrors, words.Count(run.Totals.Errors)) }},
 		{"Rejected", func(run *result.Run) string { return words.Percent(run.Totals.LimitedPct()) }},
-		{"Clients limited", func(run *result.Run) string { return when(r.Log != nil, part(run.Keys.Limited, run.Keys.Total)) }},
+		{
+			"Clients limited",
+			func(run *result.Run) string { return when(r.Log != nil, part(run.Keys.Limited, run.Keys.Total)) },
+		},
 	}
 	window = []column{{"Worst window", worstWindow}, {"Worst case", worstCase}}
 	service = []column{
@@ -112,7 +115,8 @@ func summaryTable(r *result.Result) table {
 func splitSummary(r *result.Result) (lesser, chief table) {
 	counts, rejected, window, service := summaryColumns(r)
 	if r.Log != nil { // the clients that were limited take the room
-		return runTable("", r.Runs, slices.Concat(counts, service)...), runTable("", r.Runs, slices.Concat(rejected, window)...)
+		lesser = runTable("", r.Runs, slices.Concat(counts, service)...)
+		return lesser, runTable("", r.Runs, slices.Concat(rejected, window)...)
 	}
 	return runTable("", r.Runs, service...), runTable("", r.Runs, slices.Concat(counts, rejected, window)...)
 }
@@ -167,7 +171,9 @@ func detailTables(r *result.Result) []table {
 	return []table{
 		limitTable(r),
 		groupTable(r),
-		runTable("Operations (a request and its retries)", having(func(run *result.Run) bool { return run.Operations != nil }),
+		runTable(
+			"Operations (a request and its retries)",
+			having(func(run *result.Run) bool { return run.Operations != nil }),
 			column{"Begun", func(run *result.Run) string { return words.Count(run.Operations.Begun) }},
 			column{"Completed", func(run *result.Run) string { return words.Count(run.Operations.Completed) }},
 			column{"Given up", func(run *result.Run) string { return words.Count(run.Operations.GivenUp) }},
@@ -182,7 +188,9 @@ func detailTables(r *result.Result) []table {
 				return when(run.Totals.OK > 0, words.Millis(run.Operations.TimeToComplete.P99))
 			}},
 		),
-		runTable("Decisions against the true count in the last window", having(func(run *result.Run) bool { return run.Accuracy != nil && finding.AboutAccuracy(r) }),
+		runTable(
+			"Decisions against the true count in the last window",
+			having(func(run *result.Run) bool { return run.Accuracy != nil && finding.AboutAccuracy(r) }),
 			column{"Wrongly allowed", func(run *result.Run) string { return words.Count(run.Accuracy.WronglyAllowed) }},
 			column{"Wrongly limited", func(run *result.Run) string { return words.Count(run.Accuracy.WronglyLimited) }},
 			column{"Wrong", func(run *result.Run) string { return words.Number(run.Accuracy.WrongPct) + "%" }},
@@ -203,7 +211,11 @@ func detailTables(r *result.Result) []table {
 }
 
 func groupTable(r *result.Result) table {
-	t := table{title: "Client groups", header: []string{"Run", "Group", "Sent", "Success", limitedLabel(r.Runs...), "Rejected", "Lockout"}, labels: 2}
+	t := table{
+		title:  "Client groups",
+		header: []string{"Run", "Group", "Sent", "Success", limitedLabel(r.Runs...), "Rejected", "Lockout"},
+		labels: 2,
+	}
 	for _, run := range r.Runs {
 		for _, g := range run.Groups {
 			c := g.Totals

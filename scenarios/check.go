@@ -43,7 +43,10 @@ func (s *Setup) checkURL() error {
 	case s.Simulate:
 		return s.errorf("simulate", "cannot reach the real server of --url; keep one of them")
 	case s.Nodes > 1 || s.Gateway || s.Redis():
-		return s.blame([]string{"store", "nodes", "placement"}, "sets up test servers, which --url replaces; keep one of them")
+		return s.blame(
+			[]string{"store", "nodes", "placement"},
+			"sets up test servers, which --url replaces; keep one of them",
+		)
 	case !s.VerifiesRules() && s.Load.Keys() > 1 && s.Header.Values(s.KeyHeader) != nil:
 		return s.errorf("header", "gives %s one value, but --keys needs one for each client; keep one of them", s.KeyHeader)
 	}
@@ -54,7 +57,10 @@ func (s *Setup) checkStore() error {
 	regional := s.Sync == redisstore.Regional
 	switch {
 	case !s.Redis() && len(s.Faults) > 0:
-		return s.Faults[0].origin.errorf("faults", "need a store that can fail; add `store: redis`, or `faults: []` to this run")
+		return s.Faults[0].origin.errorf(
+			"faults",
+			"need a store that can fail; add `store: redis`, or `faults: []` to this run",
+		)
 	case !s.Redis():
 	case s.Policy.Algorithm.Traits().Model:
 		return s.errorf("store", "%s is a model of another program, and runs only in memory; use --store memory",
@@ -73,7 +79,12 @@ func (s *Setup) checkStore() error {
 	case s.Region > s.Regions:
 		return s.errorf("region", "is %d, but there are %d; list each region's URL in --store", s.Region, s.Regions)
 	case s.Regions > s.Limiters() && s.Load.Groups != nil:
-		return s.errorf("regions", "%d regions need a limiter each, and there are %d; raise --nodes, with --placement server", s.Regions, s.Limiters())
+		return s.errorf(
+			"regions",
+			"%d regions need a limiter each, and there are %d; raise --nodes, with --placement server",
+			s.Regions,
+			s.Limiters(),
+		)
 	}
 	return nil
 }

@@ -22,7 +22,10 @@ var comparison = regexp.MustCompile(`^\s*([\w.-]+)\s*(<=|>=|==|!=|<|>|=)\s*(\S+)
 func parseExpectation(s *Settings, text string) error {
 	match := comparison.FindStringSubmatch(text)
 	if match == nil {
-		return fmt.Errorf("%.60q is not a check; write it as 'worst_window<=60', in quotes so that the shell leaves it alone", text)
+		return fmt.Errorf(
+			"%.60q is not a check; write it as 'worst_window<=60', in quotes so that the shell leaves it alone",
+			text,
+		)
 	}
 	figure := strings.TrimPrefix(strings.ReplaceAll(strings.ToLower(match[1]), "-", "_"), "totals.")
 	if names := result.FigureNames(); !slices.Contains(names, figure) {

@@ -23,8 +23,12 @@ import (
 
 func parseHTTPURL(text string) (*url.URL, error) {
 	u, err := url.Parse(strings.TrimSpace(text))
-	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" || strings.Contains(u.RawQuery, " ") || cutShort(u) {
-		return nil, errors.New("not an HTTP URL; write it as http://host:port/path, and percent-encode spaces and a password's symbols")
+	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" ||
+		strings.Contains(u.RawQuery, " ") ||
+		cutShort(u) {
+		return nil, errors.New(
+			"not an HTTP URL; write it as http://host:port/path, and percent-encode spaces and a password's symbols",
+		)
 	}
 	return u, nil
 }
@@ -32,11 +36,15 @@ func parseHTTPURL(text string) (*url.URL, error) {
 // cutShort reports whether a "#" or "?" in a password seems to have ended the
 // host early, which leaves the rest of the password where nothing would hide it.
 func cutShort(u *url.URL) bool {
-	return u.User == nil && u.Path == "" && strings.Contains(u.RawQuery+u.Fragment, "@") && !strings.Contains(u.RawQuery, "=")
+	return u.User == nil && u.Path == "" && strings.Contains(u.RawQuery+u.Fragment, "@") &&
+		!strings.Contains(u.RawQuery, "=")
 }
 
 func parseMethod(s *Settings, text string) error {
-	if s.Method = strings.ToUpper(strings.TrimSpace(text)); !httpguts.ValidHeaderFieldName(s.Method) || s.Method == http.MethodConnect {
+	if s.Method = strings.ToUpper(
+		strings.TrimSpace(text),
+	); !httpguts.ValidHeaderFieldName(s.Method) ||
+		s.Method == http.MethodConnect {
 		return fmt.Errorf("%.40q is not a method that can be sent; use one such as GET or POST", text)
 	}
 	return nil
@@ -83,7 +91,10 @@ func parseKeyHeader(s *Settings, text string) error {
 	if !httpguts.ValidHeaderFieldName(text) {
 		return errors.New("not a header's name; give the name alone, such as X-API-Key")
 	}
-	if slices.Contains([]string{"host", "content-length", "transfer-encoding", "connection", "expect", "user-agent"}, strings.ToLower(text)) {
+	if slices.Contains(
+		[]string{"host", "content-length", "transfer-encoding", "connection", "expect", "user-agent"},
+		strings.ToLower(text),
+	) {
 		return fmt.Errorf("%s cannot carry a key; use a header such as X-API-Key", text)
 	}
 	s.KeyHeader = text
@@ -148,7 +159,9 @@ func parseStore(s *Settings, text string) error {
 	s.Store = splitStores(text)
 	for _, store := range s.Store {
 		if _, err := rueidis.ParseURL(store); err != nil || !strings.Contains(store, "://") || hideURL(store) == redacted {
-			return errors.New("not a store; use memory, redis, or a URL such as redis://:password@host:6379/0 with the password's symbols percent-encoded")
+			return errors.New(
+				"not a store; use memory, redis, or a URL such as redis://:password@host:6379/0 with the password's symbols percent-encoded",
+			)
 		}
 	}
 	return nil

@@ -196,6 +196,10 @@ func (f *RulesFile) withLargestLimits() (rules.Config, error) {
 
 // policyAsRules returns Policy under the run's conditions.
 func (s *Settings) policyAsRules() (*rules.Set, error) {
+	if a := s.Policy.Algorithm; a.Traits().Model {
+		return nil, s.errorf("algo", "%s is a model of another program, which cannot be exported or given conditions; "+
+			"choose another algorithm", a)
+	}
 	key := rules.Key(s.Key)
 	if s.SharedKey {
 		key = rules.Global

@@ -17,7 +17,18 @@ func (s *Settings) VerifiesRules() bool { return s.Verify && s.Rules != nil }
 
 // loadFields shape a load, which a check of rules does for itself.
 var loadFields = []string{
-	"vus", "pace", "rps", "arrivals", "profile", "keys", "key-order", "key-header", "retry", "client-limit", "path", "method",
+	"vus",
+	"pace",
+	"rps",
+	"arrivals",
+	"profile",
+	"keys",
+	"key-order",
+	"key-header",
+	"retry",
+	"client-limit",
+	"path",
+	"method",
 }
 
 // prepareAudit sets up a run that has rules and a server of the user's.

@@ -51,12 +51,15 @@ func newMetrics(m *monitor, store Store) *metrics {
 		nil, m.upstreamErrors.Load)
 	counter("ratelimit_log_lines_lost_total", "Log lines that could not be written in time.",
 		nil, func() int64 { return m.messages.lost.Load() + m.accessLines.lost.Load() })
-	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "ratelimit_store_up", Help: "1 if the store is answering."}, func() float64 {
-		if store.Up == nil || store.Up() {
-			return 1
-		}
-		return 0
-	})
+	add.NewGaugeFunc(
+		prometheus.GaugeOpts{Name: "ratelimit_store_up", Help: "1 if the store is answering."},
+		func() float64 {
+			if store.Up == nil || store.Up() {
+				return 1
+			}
+			return 0
+		},
+	)
 	if store.Keys != nil {
 		add.NewGaugeFunc(prometheus.GaugeOpts{Name: "ratelimit_keys", Help: "Keys held in this process's memory."},
 			func() float64 { return float64(store.Keys()) })

@@ -143,7 +143,13 @@ func (m *middleware) storeContext(r *http.Request) (context.Context, context.Can
 }
 
 // answer acts on d, which is the failure policy's unless decided.
-func (m *middleware) answer(w http.ResponseWriter, r *http.Request, d limiters.Decision, decided bool, next http.Handler) {
+func (m *middleware) answer(
+	w http.ResponseWriter,
+	r *http.Request,
+	d limiters.Decision,
+	decided bool,
+	next http.Handler,
+) {
 	switch {
 	case m.dryRun || (d.Allowed && d.Wait <= 0):
 		next.ServeHTTP(w, r)

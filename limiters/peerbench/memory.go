@@ -151,7 +151,14 @@ func onClock(p limiters.Policy, now *time.Duration) *limiters.Memory {
 func fullLog(limit int) func() float64 {
 	return func() float64 {
 		var now time.Duration
-		l := onClock(limiters.Policy{Algorithm: limiters.SlidingWindowLog, Limit: int64(limit), Window: time.Duration(limit) * time.Millisecond}, &now)
+		l := onClock(
+			limiters.Policy{
+				Algorithm: limiters.SlidingWindowLog,
+				Limit:     int64(limit),
+				Window:    time.Duration(limit) * time.Millisecond,
+			},
+			&now,
+		)
 		const calls = 4_000_000
 		began := time.Now()
 		for range calls {

@@ -92,8 +92,16 @@ func writeLog(path string, lines int) {
 	busy := rand.NewZipf(random, 1.1, 20, uint64(len(clients)-1))
 	for i := range lines {
 		at := time.Unix(1_709_251_200+int64(i/25+random.IntN(3)), 0).UTC()
-		must(fmt.Fprintf(out, `%s - - [%s] "GET /api/v1/items/%d HTTP/1.1" 200 %d "https://shop.example/" "Mozilla/5.0 (X11; Linux x86_64; rv:123.0) Gecko/20100101 Firefox/123.0"`+"\n",
-			clients[busy.Uint64()], at.Format("02/Jan/2006:15:04:05 -0700"), random.IntN(1e5), random.IntN(1e4)))
+		must(
+			fmt.Fprintf(
+				out,
+				`%s - - [%s] "GET /api/v1/items/%d HTTP/1.1" 200 %d "https://shop.example/" "Mozilla/5.0 (X11; Linux x86_64; rv:123.0) Gecko/20100101 Firefox/123.0"`+"\n",
+				clients[busy.Uint64()],
+				at.Format("02/Jan/2006:15:04:05 -0700"),
+				random.IntN(1e5),
+				random.IntN(1e4),
+			),
+		)
 	}
 	check(out.Flush())
 	check(file.Close())
@@ -112,7 +120,18 @@ func replay(b *bench) {
 				return o.seconds
 			}
 		}
-		seconds := interleave(3, ours("none"), ours("png"), func() float64 { return b.execute("mawk", "{n[$1]++}", path).seconds })
-		row(fmt.Sprintf("%g million lines", float64(lines)/1e6), "%.2f s", seconds, times(seconds[0]/seconds[2]), fmt.Sprintf("%.0f MiB", peak))
+		seconds := interleave(
+			3,
+			ours("none"),
+			ours("png"),
+			func() float64 { return b.execute("mawk", "{n[$1]++}", path).seconds },
+		)
+		row(
+			fmt.Sprintf("%g million lines", float64(lines)/1e6),
+			"%.2f s",
+			seconds,
+			times(seconds[0]/seconds[2]),
+			fmt.Sprintf("%.0f MiB", peak),
+		)
 	}
 }

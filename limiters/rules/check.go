@@ -90,7 +90,9 @@ func checkName(name string) error {
 	switch {
 	case name == "":
 		return errors.New("is missing; give each rule one, such as login")
-	case utf8.RuneCountInString(name) > longestName, !utf8.ValidString(name), strings.ContainsFunc(name, unicode.IsControl):
+	case utf8.RuneCountInString(name) > longestName,
+		!utf8.ValidString(name),
+		strings.ContainsFunc(name, unicode.IsControl):
 		return fmt.Errorf("must be one line of at most %d characters", longestName)
 	case strings.Contains(name, "/"):
 		return errors.New(`cannot have a "/", which stands between a rule's name and its limit's; leave it out`)

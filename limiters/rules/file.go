@@ -88,7 +88,11 @@ func unknown(f typed.Field, known ...string) error {
 }
 
 // each reads a list, or a lone item as a list of one.
-func each[T Match | Rule | Limit](f typed.Field, most int, read func(typed.Node, string) (T, error)) (all []T, _ error) {
+func each[T Match | Rule | Limit](
+	f typed.Field,
+	most int,
+	read func(typed.Node, string) (T, error),
+) (all []T, _ error) {
 	if f.Value.IsNull() {
 		return nil, nil
 	}

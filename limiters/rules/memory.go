@@ -87,7 +87,10 @@ func (m *inMemory) Decide(_ context.Context, at time.Time, limits []Applied) (ti
 	for i := range limits {
 		v := &asks[i].Verdict
 		limits[i].Decision = limiters.Decision{
-			Allowed: v.Allowed, Remaining: v.Remaining, Wait: algorithm.Duration(v.Wait), ResetAfter: algorithm.Duration(v.Reset),
+			Allowed:    v.Allowed,
+			Remaining:  v.Remaining,
+			Wait:       algorithm.Duration(v.Wait),
+			ResetAfter: algorithm.Duration(v.Reset),
 		}
 	}
 	return time.UnixMicro(now), nil

@@ -28,7 +28,7 @@ func conclude(res *result.Result, plan *scenarios.Plan) {
 		for _, e := range setup.Expect {
 			res.Checks = append(res.Checks, e.Check(run))
 		}
-		for _, warning := range warningsOf(run) {
+		for _, warning := range warningsOf(run, setup.Given("match") || setup.Given("exempt")) {
 			if len(res.Runs) > 1 {
 				warning = run.Name + ": " + warning
 			}
@@ -61,13 +61,17 @@ func describe(run *result.Run, s *scenarios.Setup) {
 	run.Policy = result.NewPolicy(p)
 }
 
-func warningsOf(run *result.Run) (warnings []string) {
+// warningsOf is told whether the run's rules are only conditions on one policy.
+func warningsOf(run *result.Run, conditions bool) (warnings []string) {
 	if failure := run.Failure(); failure != "" {
 		warnings = append(warnings, failure)
 	}
 	for _, l := range run.Limits {
 		rule, _, _ := strings.Cut(l.Name, "/")
 		warning := fmt.Sprintf("the rule %q matched no request", rule)
+		if conditions {
+			warning = "--match and --exempt leave no request to limit"
+		}
 		if l.Matched == 0 && !slices.Contains(warnings, warning) {
 			warnings = append(warnings, warning)
 		}

@@ -62,7 +62,10 @@ func nginxLimitFor(l rules.Named) (limit nginxLimit, _ Approximation) {
 	p, cost := l.Policy, max(1, l.Cost)
 	if l.CostHeader != "" {
 		cost = 1
-		s.add("nginx cannot read a cost from a header", "a request that costs N is charged 1, so N times as much gets through")
+		s.add(
+			"nginx cannot read a cost from a header",
+			"a request that costs N is charged 1, so N times as much gets through",
+		)
 	}
 	_, onClock := clockFieldFor(p.Window)
 	isFixed := decidesAs(p.Algorithm, limiters.FixedWindow)

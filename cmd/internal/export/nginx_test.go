@@ -80,6 +80,9 @@ func TestNginxLimits(t *testing.T) {
 func TestNginxDoesThreeAlgorithms(t *testing.T) {
 	faithful := map[limiters.Algorithm]bool{limiters.TokenBucket: true, limiters.LeakyBucket: true, limiters.FixedWindow: true}
 	for _, a := range limiters.Algorithms() {
+		if a.Traits().Model { // which rules refuse
+			continue
+		}
 		set := nginxRules(t, "rules: [{name: a, limits: [{limit: 10, window: 1s, algo: "+string(a)+"}]}]")
 		if _, err := To("nginx", set, Options{Listen: ":80"}); (err == nil) != faithful[a] {
 			t.Errorf("%s: %v", a, err)

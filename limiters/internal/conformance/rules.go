@@ -103,7 +103,15 @@ func overlapping(t *testing.T, a limiters.Algorithm, reversed bool) *rules.Set {
 		return fileRule{Name: name, Match: &fileMatch{Path: []string{path}}, Key: key, Limits: limits}
 	}
 	f := rulesFile{Rules: []fileRule{
-		rule("client", "/*", "ip", 20), rule("a", "*a*", "global", 50), rule("b", "*b*", "ip", 6), rule("all", "/*", "global", 120),
+		rule(
+			"client",
+			"/*",
+			"ip",
+			20,
+		),
+		rule("a", "*a*", "global", 50),
+		rule("b", "*b*", "ip", 6),
+		rule("all", "/*", "global", 120),
 	}}
 	if reversed {
 		slices.Reverse(f.Rules)

@@ -121,7 +121,13 @@ func Set(h http.Header, states ...State) {
 	if other, known := remaining(h); known && other < tightest.Remaining && tightest.Allowed {
 		return
 	}
-	values := []string{tightest.limit, strconv.FormatInt(tightest.Remaining, 10), Seconds(tightest.ResetAfter), policies, items}
+	values := []string{
+		tightest.limit,
+		strconv.FormatInt(tightest.Remaining, 10),
+		Seconds(tightest.ResetAfter),
+		policies,
+		items,
+	}
 	for i, name := range names[:len(values)] {
 		h[name] = values[i : i+1 : i+1]
 	}

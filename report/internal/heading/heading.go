@@ -87,7 +87,14 @@ func facts(r *result.Result, run *result.Run) []string {
 	if run.Policy.Burst > 0 && (r.Tuning == nil || run.Policy.Burst != run.Policy.Limit) {
 		burst = "burst " + words.Count(run.Policy.Burst)
 	}
-	return []string{limit, burst, run.Setup, cmp.Or(run.Senders, run.Load), run.Habits, "for " + words.Seconds(run.DurationS)}
+	return []string{
+		limit,
+		burst,
+		run.Setup,
+		cmp.Or(run.Senders, run.Load),
+		run.Habits,
+		"for " + words.Seconds(run.DurationS),
+	}
 }
 
 // Setting returns in words the policy and load that the runs have in common,

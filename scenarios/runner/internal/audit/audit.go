@@ -141,7 +141,10 @@ func (a *audit) lines(checks []*check) [][]*check {
 	}
 	lines := make([][]*check, min(len(groups), mostAtOnce))
 	for i, group := range groups {
-		slices.SortFunc(group, func(a, b *check) int { return cmp.Compare(a.shape.size/a.firstCost, b.shape.size/b.firstCost) })
+		slices.SortFunc(
+			group,
+			func(a, b *check) int { return cmp.Compare(a.shape.size/a.firstCost, b.shape.size/b.firstCost) },
+		)
 		lines[i%len(lines)] = append(lines[i%len(lines)], group...)
 	}
 	return lines

@@ -161,12 +161,17 @@ func (a *audit) decoysFor(r rules.Request, limit rules.Named) (decoys []decoy, u
 
 // alone returns a set whose one rule has a match.
 func alone(m rules.Match, like rules.Named) (*rules.Set, error) {
-	return rules.New(rules.Config{Rules: []rules.Rule{{Name: "r", Match: m, Limits: []rules.Limit{{Policy: like.Policy}}}}})
+	return rules.New(
+		rules.Config{Rules: []rules.Rule{{Name: "r", Match: m, Limits: []rules.Limit{{Policy: like.Policy}}}}},
+	)
 }
 
 // wayPast returns a change that makes r fit both a rule's match and an exception
 // to it. Without one, overlaps is whether only the address stood in the way.
-func (a *audit) wayPast(r rules.Request, match, except rules.Match) (_ func(rules.Request) rules.Request, overlaps bool) {
+func (a *audit) wayPast(
+	r rules.Request,
+	match, except rules.Match,
+) (_ func(rules.Request) rules.Request, overlaps bool) {
 	rule, ruleErr := alone(match, a.Rules.Limits()[0])
 	exception, err := alone(except, a.Rules.Limits()[0])
 	if err != nil || ruleErr != nil {

@@ -99,7 +99,9 @@ func (f *Finding) reasons() []string {
 	case f.Unreached:
 		return []string{"no request could be made that meets it; see to its exemptions, and to --source for its addresses"}
 	case f.Unmodelled:
-		return []string{string(f.Limit.Policy.Algorithm) + " cannot be checked in a rules file; verify it by itself, with --algo"}
+		return []string{
+			string(f.Limit.Policy.Algorithm) + " cannot be checked in a rules file; verify it by itself, with --algo",
+		}
 	case f.Fault != NoFault:
 		return f.faultReasons()
 	case f.Elsewhere:
@@ -107,14 +109,18 @@ func (f *Finding) reasons() []string {
 	case open == nil:
 		return nil
 	case f.Failed > 0:
-		return []string{words.Plural(f.Failed, "request") + " failed or had a 5xx status, which leaves open: " + words.List(open)}
+		return []string{
+			words.Plural(f.Failed, "request") + " failed or had a 5xx status, which leaves open: " + words.List(open),
+		}
 	case f.Own == 0 && f.Rejected > 0:
 		return []string{fmt.Sprintf("other limits hide it: they explain every rejection, with %s of its %s used on one key; "+
 			"a longer --duration or --source may get past them", words.Number(f.Most), words.Count(f.Limit.Policy.Capacity()))}
 	case f.Own == 0:
 		return []string{"it was not reached in " + words.Plural(f.Admitted, "request") + "; raise --duration"}
 	}
-	return []string{"the answers fit, but leave open: " + words.List(open) + "; raise --duration, or use a quicker back end"}
+	return []string{
+		"the answers fit, but leave open: " + words.List(open) + "; raise --duration, or use a quicker back end",
+	}
 }
 
 func (f *Finding) faultReasons() []string {
@@ -138,9 +144,15 @@ func (f *Finding) faultReasons() []string {
 	case f.Doubtful && f.Fault == TooMany && (!f.Used || !f.Limit.Policy.Algorithm.Traits().Anchored):
 		reasons = append(reasons, "a slow way to the queue could explain that; repeat the run")
 	case f.Doubtful:
-		reasons = append(reasons, "a key may have been in use before the run; wait and repeat, or give a /16 or more with --source")
+		reasons = append(
+			reasons,
+			"a key may have been in use before the run; wait and repeat, or give a /16 or more with --source",
+		)
 	case f.Rejected == 0 && f.Fault == TooMany:
-		reasons = append(reasons, "nothing was rejected; if the server rejects with another status, name it with --limited-status")
+		reasons = append(
+			reasons,
+			"nothing was rejected; if the server rejects with another status, name it with --limited-status",
+		)
 	case f.Fault == TooFew && len(f.Suspects) > 1:
 		reasons = append(reasons, "that request met "+words.List(f.Suspects)+", of which this was the fullest")
 	}
