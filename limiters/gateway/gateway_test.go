@@ -287,7 +287,10 @@ func TestNoRequestWaitsForTheLog(t *testing.T) {
 	t.Parallel()
 	unblock := make(chan struct{})
 	defer close(unblock)
-	g := start(t, gateway.Config{DryRun: true, Log: func(string) error { <-unblock; return nil }}, 1, nil)
+	// Without time to drain, a stop just after the last answer would log a line of its own.
+	g := start(t, gateway.Config{
+		DryRun: true, DrainTimeout: time.Minute, Log: func(string) error { <-unblock; return nil },
+	}, 1, nil)
 	const requests = 17_000 // more than wait to be written
 	c := dial(t, g.main, "")
 	for range requests / 100 {
