@@ -92,7 +92,7 @@ func TestHAProxyPassesOnTheRequestAsSent(t *testing.T) {
 	}))
 	defer echo.Close()
 	upstream, _ := url.Parse(echo.URL)
-	set := haproxyRules(t, "rules: [{name: a, match: {path: /login}, limits: {limit: 1, window: 1h}}]")
+	set := rulesOf(t, "rules: [{name: a, match: {path: /login}, limits: {limit: 1, window: 1h}}]")
 	address := startHAProxy(t, set, upstream)
 	const target = "//a/../%6cOGIN/?q=%2f"
 	if body := askHAProxy(t, address, haproxyRequest("1.0.0.1 GET "+target)).body; body != target {
@@ -117,7 +117,7 @@ func TestHAProxyFollowsTheClock(t *testing.T) {
 			text += fmt.Sprintf("- {name: %s, match: {path: /%[1]s}, limits: {algo: %[1]s, limit: 2, window: 2s}}\n", a)
 		}
 	}
-	set := haproxyRules(t, text)
+	set := rulesOf(t, text)
 	address := startHAProxy(t, set, nil)
 	askHAProxy(t, address, haproxyRequest("1.0.0.1 GET /"))
 	limiter, err := rules.NewLimiter(set, new(rules.Memory))

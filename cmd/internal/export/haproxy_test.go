@@ -24,19 +24,6 @@ import (
 
 var updateHAProxy = flag.Bool("update-haproxy", false, "rewrite HAProxy's golden file")
 
-func haproxyRules(t *testing.T, text string) *rules.Set {
-	t.Helper()
-	c, err := rules.Parse("rules.yaml", []byte(text))
-	if err != nil {
-		t.Fatal(err)
-	}
-	set, err := rules.New(c)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return set
-}
-
 // startHAProxy runs an exported config beside a user's own, and returns its address.
 func startHAProxy(t *testing.T, set *rules.Set, upstream *url.URL) string {
 	t.Helper()
@@ -128,7 +115,7 @@ func askHAProxy(t *testing.T, address string, r *rules.Request) haproxyAnswer {
 // haproxyAgrees sends each request, and holds its answer against a Limiter's.
 func haproxyAgrees(t *testing.T, text string, lines []string) {
 	t.Helper()
-	set := haproxyRules(t, text)
+	set := rulesOf(t, text)
 	address := startHAProxy(t, set, nil)
 	limiter, err := rules.NewLimiter(set, new(rules.Memory))
 	if err != nil {
@@ -159,7 +146,7 @@ func haproxyAgrees(t *testing.T, text string, lines []string) {
 }
 
 func TestHAProxyGolden(t *testing.T) {
-	config, err := To("haproxy", haproxyRules(t, `
+	config, err := To("haproxy", rulesOf(t, `
 exempt: [{path: /healthz}]
 rules:
 - {name: login, match: {method: POST, path: /login}, limits: [{algo: sliding-window-log, limit: 5, window: 1m}]}
@@ -195,7 +182,7 @@ func TestHAProxyNamesWhatItCannotDo(t *testing.T) {
 		fourKeys("/a/*", "/A", "*", "/%61"):                                   "r3: HAProxy has three tracking slots",
 		fourKeys("/a/*", "/ab", "/b*", "/c"):                                  "",
 	} {
-		_, err := To("haproxy", haproxyRules(t, "rules: ["+text+"]"), Options{Listen: ":80"})
+		_, err := To("haproxy", rulesOf(t, "rules: ["+text+"]"), Options{Listen: ":80"})
 		got := ""
 		if unfaithful := new(UnfaithfulError); errors.As(err, &unfaithful) {
 			got = fmt.Sprint(unfaithful.Limits)

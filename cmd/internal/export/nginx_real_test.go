@@ -143,7 +143,7 @@ const onlyOne = "limits: [{limit: 2, window: 1m, burst: 1}]"
 
 func TestNginxMatchesAsTheRulesDo(t *testing.T) {
 	t.Parallel()
-	set := nginxRules(t, `
+	set := rulesOf(t, `
 exempt: [{path: /api/health}, {address: [10.0.0.0/8, 10.0.0.0/8, "2001:db8:f::/48"], method: get}]
 rules:
   - {name: login, match: {method: POST, path: /login}, `+onlyOne+`}
@@ -176,7 +176,7 @@ rules:
 
 func TestNginxKeysAndChargesAsTheRulesDo(t *testing.T) {
 	t.Parallel()
-	set := nginxRules(t, `
+	set := rulesOf(t, `
 rules:
   - {name: key, match: {path: [/, /both]}, key: "header:X-Key", `+onlyOne+`}
   - {name: all, match: {path: [/all, /both]}, key: global, limits: [{limit: 6, window: 1m, burst: 9, cost: 3}]}`)
@@ -204,7 +204,7 @@ func TestNginxLoadsTheMostRules(t *testing.T) {
 		list += fmt.Sprintf("  - {name: a rule with a long name %d, match: {path: /r%d/*}, %s}\n", i, i, onlyOne)
 	}
 	probes := []nginxProbe{{path: "/r0"}, {path: "/r999/x"}, {path: "/r999/free"}, {path: "/r1000"}}
-	nginxAgrees(t, nginxRules(t, exempt+list), slices.Repeat(probes, 2))
+	nginxAgrees(t, rulesOf(t, exempt+list), slices.Repeat(probes, 2))
 }
 
 func TestNginxFixedWindowsFollowTheClock(t *testing.T) {
@@ -213,7 +213,7 @@ func TestNginxFixedWindowsFollowTheClock(t *testing.T) {
 		t.Run(fmt.Sprint(window), func(t *testing.T) {
 			t.Parallel()
 			rule := fmt.Sprintf("rules: [{name: a, limits: [{algo: fixed-window, limit: 2, window: %ds}]}]", window)
-			address := startNginx(t, nginxRules(t, rule), nil)
+			address := startNginx(t, rulesOf(t, rule), nil)
 			seen := map[int64]int{}
 			for start := time.Now(); time.Since(start) < 2200*time.Millisecond; time.Sleep(100 * time.Millisecond) {
 				answer, _ := nginxProbe{}.send(t, address)
@@ -241,7 +241,7 @@ func TestNginxQueuesAndPassesOn(t *testing.T) {
 	}))
 	defer echo.Close()
 	upstream, _ := url.Parse(echo.URL)
-	address := startNginx(t, nginxRules(t, `rules: [{name: a, limits: [
+	address := startNginx(t, rulesOf(t, `rules: [{name: a, limits: [
 		{name: queue, algo: leaky-bucket, limit: 5, window: 1s}, {limit: 2, window: 1m, burst: 3}]}]`), upstream)
 	start := time.Now()
 	for range 3 {

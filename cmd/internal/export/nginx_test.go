@@ -9,30 +9,16 @@ import (
 	"testing"
 
 	"ratelimit/limiters"
-	"ratelimit/limiters/rules"
 )
 
 var updateNginx = flag.Bool("update-nginx", false, "rewrite testdata/nginx.conf")
-
-func nginxRules(t *testing.T, text string) *rules.Set {
-	t.Helper()
-	c, err := rules.Parse("rules.yaml", []byte(text))
-	if err != nil {
-		t.Fatal(err)
-	}
-	set, err := rules.New(c)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return set
-}
 
 func TestNginxGolden(t *testing.T) {
 	text, err := os.ReadFile("../../../testdata/api.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}
-	set := nginxRules(t, strings.ReplaceAll(string(text), "limit: auto", "limit: 5"))
+	set := rulesOf(t, strings.ReplaceAll(string(text), "limit: auto", "limit: 5"))
 	o := Options{Listen: ":8080", Upstream: &url.URL{Scheme: "https", Host: "app.example"}, Approximate: true}
 	config, err := To("nginx", set, o)
 	if err == nil && *updateNginx {
@@ -62,7 +48,7 @@ func TestNginxLimits(t *testing.T) {
 		{`limit: 10, window: 1s, cost: "header:X-N"`, "10r/s", " burst=9 nodelay;", "is charged 1"},
 		{"limit: 5, window: 1m, algo: sliding-window-log", "5r/m", " burst=4 nodelay;", "admit 9 requests"},
 	} {
-		set := nginxRules(t, "rules: [{name: a, limits: [{"+c.limit+"}]}]")
+		set := rulesOf(t, "rules: [{name: a, limits: [{"+c.limit+"}]}]")
 		config, err := To("nginx", set, Options{Listen: ":80", Approximate: true})
 		zone := identifier(set.Limits()[0])
 		for _, want := range []string{"rate=" + c.rate + ";", zone + c.request, c.off} {
@@ -83,7 +69,7 @@ func TestNginxDoesThreeAlgorithms(t *testing.T) {
 		if a.Traits().Model { // which rules refuse
 			continue
 		}
-		set := nginxRules(t, "rules: [{name: a, limits: [{limit: 10, window: 1s, algo: "+string(a)+"}]}]")
+		set := rulesOf(t, "rules: [{name: a, limits: [{limit: 10, window: 1s, algo: "+string(a)+"}]}]")
 		if _, err := To("nginx", set, Options{Listen: ":80"}); (err == nil) != faithful[a] {
 			t.Errorf("%s: %v", a, err)
 		}
@@ -96,7 +82,7 @@ func TestNginxRefusesWhatItCannotRead(t *testing.T) {
 		`unless: {header: {"X$a": b}}`:                      `ignores the header "X$a"`,
 		"match: {path: /" + strings.Repeat("a", 5000) + "}": "too long for nginx",
 	} {
-		set := nginxRules(t, "rules: [{name: a, "+field+", limits: [{limit: 1, window: 1s}]}]")
+		set := rulesOf(t, "rules: [{name: a, "+field+", limits: [{limit: 1, window: 1s}]}]")
 		if _, err := To("nginx", set, Options{Listen: ":80"}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40s: %v", field, err)
 		}
