@@ -136,7 +136,7 @@ func (c *Config) replayBlock(ctx context.Context, runs []*run, block []accesslog
 		// one algorithm keeps two cores busy.
 		spare := r.last
 		r.last = r.next
-		r.next = decided{block, spare.decisions[:0], spare.rulings[:0], spare.outcomes[:0], spare.applied[:0]}
+		r.next = decided{block, spare.decisions[:0], spare.outcomes[:0], spare.applied[:0]}
 		group.Go(func() error { return r.decide(ctx) })
 		group.Go(func() error { r.record(r.last); return nil })
 	}
@@ -147,7 +147,7 @@ func (c *Config) replayBlock(ctx context.Context, runs []*run, block []accesslog
 		for number, r := range runs {
 			var ruling Ruling
 			if r.Rules != nil {
-				ruling = r.next.rulings[i]
+				ruling = rulingOf(&r.next.outcomes[i])
 			}
 			if err := c.Each(number, request, r.next.decisions[i], ruling); err != nil {
 				return err

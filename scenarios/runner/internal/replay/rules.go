@@ -62,9 +62,7 @@ func (r *run) decideByRules(ctx context.Context) error {
 		}
 		r.next.outcomes = append(r.next.outcomes, keep(&o, &r.next.applied))
 		r.ruled.countOddCosts(request, &o)
-		d, ruling := summarise(&o)
-		r.next.decisions = append(r.next.decisions, d)
-		r.next.rulings = append(r.next.rulings, ruling)
+		r.next.decisions = append(r.next.decisions, decisionOf(&o))
 	}
 	return nil
 }
@@ -82,19 +80,26 @@ func keep(o *rules.Outcome, room *[]rules.Applied) rules.Outcome {
 	return kept
 }
 
-// summarise has the least that any limit has remaining.
-func summarise(o *rules.Outcome) (limiters.Decision, Ruling) {
-	d, ruling := limiters.Decision{Allowed: o.Allowed, Wait: o.Wait}, Ruling{Unlimited: len(o.Limits) == 0}
+// decisionOf has the least that any limit has remaining.
+func decisionOf(o *rules.Outcome) limiters.Decision {
+	d := limiters.Decision{Allowed: o.Allowed, Wait: o.Wait}
 	for i := range o.Limits {
-		ruling.Cost = max(ruling.Cost, o.Limits[i].Cost)
 		if i == 0 || o.Limits[i].Remaining < d.Remaining {
 			d.Remaining = o.Limits[i].Remaining
 		}
 	}
+	return d
+}
+
+func rulingOf(o *rules.Outcome) Ruling {
 	if o.Cause != nil {
-		ruling.Cause, ruling.Cost = o.Cause.Limit, o.Cause.Cost
+		return Ruling{Cause: o.Cause.Limit, Cost: o.Cause.Cost}
 	}
-	return d, ruling
+	ruling := Ruling{Unlimited: len(o.Limits) == 0}
+	for i := range o.Limits {
+		ruling.Cost = max(ruling.Cost, o.Limits[i].Cost)
+	}
+	return ruling
 }
 
 func (r *ruled) countOddCosts(request *rules.Request, o *rules.Outcome) {

@@ -43,7 +43,6 @@ type decided struct {
 	requests  []accesslog.Request
 	decisions []limiters.Decision
 	// These are for rules.
-	rulings  []Ruling
 	outcomes []rules.Outcome
 	applied  []rules.Applied
 }
