@@ -36,7 +36,8 @@ func parseRejectHeader(s *Settings, text string) error {
 	if err := parseHeader(&Settings{Header: s.RejectHeader}, text); err != nil {
 		return err
 	}
-	for _, name := range []string{"Content-Length", "Content-Type", "Content-Encoding", "Transfer-Encoding", "Retry-After"} {
+	ours := []string{"Content-Length", "Content-Type", "Content-Encoding", "Transfer-Encoding", "Retry-After"}
+	for _, name := range ours {
 		if s.RejectHeader[name] != nil {
 			return errors.New(name + " belongs to the 429 itself, and cannot be added")
 		}

@@ -42,7 +42,8 @@ func newMetrics(m *monitor, store Store) *metrics {
 		opts := prometheus.CounterOpts{Name: name, Help: help, ConstLabels: labels}
 		add.NewCounterFunc(opts, func() float64 { return float64(count()) })
 	}
-	for result, count := range map[outcome]*atomic.Int64{admitted: &m.admitted, limited: &m.limited, unavailable: &m.unavailable} {
+	counts := map[outcome]*atomic.Int64{admitted: &m.admitted, limited: &m.limited, unavailable: &m.unavailable}
+	for result, count := range counts {
 		counter("ratelimit_decisions_total", "Requests, by what was decided.",
 			prometheus.Labels{"outcome": string(result)}, count.Load)
 	}
